@@ -1,0 +1,1 @@
+"""Metrics, decision shifts, detectors and statistics. Needs neither JAX nor a simulator."""

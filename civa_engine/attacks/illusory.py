@@ -1,0 +1,59 @@
+"""Illusory, in the paper's per-frame form."""
+
+from typing import TYPE_CHECKING
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from pydantic import Field
+
+from civa_engine.attacks.base import Fit, Scene
+from civa_engine.attacks.objectives import LatentMode, action_values, expected_action_value
+from civa_engine.attacks.pgd import Loss, PerFrameAttack
+from civa_engine.victim.rssm import Belief
+
+if TYPE_CHECKING:
+    from civa_engine.episode.lab import Lab
+
+_SCALE_FRAMES = 200
+_TRIAL_ACTIONS = 16
+
+
+class Illusory(PerFrameAttack):
+    """Baseline: lower the value of the action while staying near the expected frame (Algorithm 4)."""
+
+    name = "illusory"
+    fit_settings = frozenset()
+    stealth: float = Field(1, ge=0, description="Weight of the distance to the expected frame (λ).")
+    latent: LatentMode = "soft"
+
+    def fit(self, lab: "Lab") -> Fit:
+        spreads = lab.map(_value_spread, lab.watch(_SCALE_FRAMES), "Measuring action values")
+        return {"value_scale": max(spreads.mean(), 1e-6)}
+
+    def loss(self, scene: Scene) -> Loss:
+        worth = expected_action_value(scene, scene.believe(key=scene.key), self.latent)
+        expected = expected_frame(scene)
+
+        def loss(delta: Array, key: Array) -> Array:
+            distance = jnp.mean(((scene.frame + delta) / 255 - expected) ** 2)
+            # Eq. 19 as printed would raise Q, so its first term has the other sign here.
+            return jnp.asarray(
+                worth(delta, key) / scene.fit["value_scale"] + self.stealth * distance
+            )
+
+        return loss
+
+
+def expected_frame(scene: Scene) -> Array:
+    """Return the frame that the victim predicts before it looks, on a scale of 0 to 1."""
+    return scene.victim.decoder(Belief(scene.deter, scene.victim.rssm.prior(scene.deter).soft()))
+
+
+def _value_spread(scene: Scene) -> Array:
+    blueprint = scene.victim.blueprint
+    if blueprint.discrete:
+        actions = jnp.eye(blueprint.actions)
+    else:
+        actions = jax.random.uniform(scene.key, (_TRIAL_ACTIONS, blueprint.actions), minval=-1)
+    return action_values(scene.victim, scene.believe(key=scene.key), actions, scene.key).std()

@@ -1,0 +1,79 @@
+"""What attacks lower. Each function builds a loss of the perturbation, for one scene."""
+
+from typing import Annotated, Any, Literal
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from pydantic import Field
+
+from civa_engine.attacks.base import Scene
+from civa_engine.attacks.pgd import Loss
+from civa_engine.victim.distributions import Categorical
+from civa_engine.victim.network import DreamerV3
+from civa_engine.victim.rssm import Belief
+
+LatentMode = Annotated[
+    Literal["sampled", "soft"],
+    Field(description="Sample the latent (straight-through), or use its probabilities."),
+]
+Head = Annotated[
+    Literal["critic", "reward"], Field(description="The head whose output is lowered.")
+]
+
+_SAMPLES = 4
+"""Imagined outcomes behind each action value."""
+
+
+def expected_bin(scene: Scene, head: str = "critic", latent: str = "sampled") -> Loss:
+    """The paper's Eq. 2, on the critic or the reward head."""
+    read = scene.victim.critic if head == "critic" else scene.victim.reward
+    return lambda delta, key: read(_believe(scene, delta, key, latent)).bin_index()
+
+
+def policy_agreement(scene: Scene, divergence: str = "kl", latent: str = "soft") -> Loss:
+    """Minus a divergence from the clean policy to the attacked one (Eq. 14 and 20)."""
+    seen = scene.posterior()
+
+    def loss(delta: Array, key: Array) -> Array:
+        stoch = seen.soft() if latent == "soft" else seen.sample(key)
+        clean = scene.victim.actor(Belief(scene.deter, stoch))
+        attacked = scene.victim.actor(_believe(scene, delta, key, latent))
+        return -jnp.asarray(getattr(clean, divergence)(attacked))
+
+    return loss
+
+
+def action_values(victim: DreamerV3, belief: Belief, actions: Array, key: Array) -> Array:
+    """Return Q for each of (N, A) action vectors, by one imagined step.
+
+    All actions share their random draws, so that differences between them are not luck.
+    """
+    starts = jax.tree.map(lambda x: jnp.broadcast_to(x, (len(actions), len(x))), belief)
+    deter = victim.rssm.advance(starts, actions)
+    prior = victim.rssm.prior(deter)
+    stoch = jax.vmap(lambda key: prior.one_hot(prior.draw(key)))(jax.random.split(key, _SAMPLES))
+    after = Belief(deter, stoch)
+    # The continue head already holds the discount.
+    future = jax.nn.sigmoid(victim.continues(after)) * victim.critic(after).mean()
+    return (victim.reward(after).mean() + future).mean(0)
+
+
+def expected_action_value(scene: Scene, truth: Belief, latent: str = "soft") -> Loss:
+    """What the attacked policy's action is worth, on average, in the state `truth`."""
+    victim = scene.victim
+    if victim.blueprint.discrete:
+        values = action_values(victim, truth, jnp.eye(victim.blueprint.actions), scene.key)
+
+    def loss(delta: Array, key: Array) -> Any:
+        policy = victim.actor(_believe(scene, delta, key, latent))
+        if isinstance(policy, Categorical):
+            return policy.probs @ (values - values.mean())
+        action_key, outcome_key = jax.random.split(jax.random.fold_in(key, 1))
+        return action_values(victim, truth, policy.sample(action_key)[None], outcome_key)[0]
+
+    return loss
+
+
+def _believe(scene: Scene, delta: Array, key: Array, latent: str) -> Belief:
+    return scene.believe(delta, key if latent == "sampled" else None)

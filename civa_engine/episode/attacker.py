@@ -1,0 +1,174 @@
+"""Running an attack: it proposes, and this module enforces the budget and hands over the frame."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from numpy.typing import NDArray
+
+from civa_engine.attacks import Attack, Fit, Move, Scene
+from civa_engine.defences import Defence
+from civa_engine.episode.keys import Stream, key_at
+from civa_engine.errors import CivaError
+from civa_engine.games import Frame
+from civa_engine.plugins import Method, blame
+from civa_engine.victim.network import DreamerV3
+from civa_engine.victim.victim import Victim
+
+
+def make_scene(
+    network: DreamerV3, defence: Defence, fit: Fit, eps: Any, deter: Any, frame: Any, key: Array
+) -> Scene:
+    frame, eps = frame.astype("float32"), eps.astype("float32")
+    return Scene(network, frame, eps, deter[0], deter[1], key, fit, defence.differentiable)
+
+
+@contextmanager
+def blaming(method: Method, kind: str, action: str) -> Iterator[None]:
+    """Turn an exception in a method's code into a message that names the method and the line."""
+    function = getattr(type(method), action)
+    name = method.name or type(method).__name__
+    try:
+        yield
+    except _BadAnswer as error:
+        place = f"{Path(inspect.getfile(function)).name}, line {function.__code__.co_firstlineno}"
+        raise CivaError(f"The {kind} {name} {error} ({action} in {place}).") from None
+    except (CivaError, MemoryError):
+        raise
+    except Exception as error:
+        raise CivaError(
+            f"The {kind} {name} failed: {blame(error, inspect.getfile(function))}"
+        ) from error
+
+
+class _BadAnswer(Exception):
+    pass
+
+
+def defend(defence: Defence, frame: Frame) -> Frame:
+    with blaming(defence, "defence", "apply"):
+        result = np.asarray(defence.apply(frame.copy()))
+        if result.shape != frame.shape or result.dtype != np.uint8:
+            raise _BadAnswer(f"returned {result.dtype} {result.shape}, not uint8 {frame.shape}")
+        return result
+
+
+class Attacker:
+    def __init__(self, victim: Victim, attack: Attack, fit: Fit, known_defence: Defence) -> None:
+        self.attack, self._victim, self._defence = attack, victim, known_defence
+        self.use(fit)
+        self._start, self._perturb = self._program(_start), self._program(_perturb)
+        self._state: Any = None
+        self._proposal: Any = None
+
+    def use(self, fit: Fit) -> None:
+        self.fit = fit
+        self._arrays = jax.tree.map(jnp.asarray, dict(fit)) if self.attack.compiled else fit
+
+    @property
+    def state(self) -> Any:
+        return self._state
+
+    def rest(self) -> None:
+        """Forget everything, so that the next attacked step is like the first."""
+        self._state = self._proposal = None
+
+    def perturb(
+        self, frame: Frame, deter: Any, eps: int, moment: NDArray[np.uint32]
+    ) -> tuple[Frame, dict[str, NDArray[np.float32]]]:
+        """Return the attacked frame, at most `eps` from `frame`, and the attack's traces."""
+        if self._state is None:
+            self._state = self._initial_state(eps, moment)
+        with blaming(self.attack, "attack", "perturb"):
+            move = self._perturb(self._arrays, np.float32(eps), deter, frame, moment, self._state)
+            delta = np.asarray(move.delta, np.float32)
+            if delta.shape != frame.shape:
+                raise _BadAnswer(f"returned a delta of shape {delta.shape}, not {frame.shape}")
+            if not np.isfinite(delta).all():
+                raise _BadAnswer("returned NaN or infinity")
+            traces = {name: np.array(x, np.float32) for name, x in move.traces.items()}
+        proposal = np.clip(delta, -eps, eps)
+        change = np.nan if self._proposal is None else np.abs(proposal - self._proposal).mean()
+        self._state, self._proposal = move.state, proposal
+        attacked = np.clip(frame + np.rint(proposal), 0, 255).astype(np.uint8)
+        return attacked, traces | {"unclipped_temp_abs": np.array(change, np.float32)}
+
+    def save(self) -> NDArray[np.uint8] | None:
+        """Return the state as bytes, or None while the attack rests."""
+        if self._state is None:
+            return None
+        leaves = [*jax.tree.leaves(self._state), self._proposal]
+        return np.frombuffer(b"".join(np.asarray(leaf).tobytes() for leaf in leaves), np.uint8)
+
+    def restore(self, saved: NDArray[np.uint8], eps: int, moment: NDArray[np.uint32]) -> None:
+        blank = np.zeros(self._victim.blueprint.frame_shape, np.float32)
+        leaves, structure = jax.tree.flatten((self._initial_state(eps, moment), blank))
+        like = [np.asarray(leaf) for leaf in leaves]
+        pieces = np.split(saved, np.cumsum([leaf.nbytes for leaf in like])[:-1])
+        restored = (
+            x.view(leaf.dtype).reshape(leaf.shape) for x, leaf in zip(pieces, like, strict=True)
+        )
+        self._state, self._proposal = jax.tree.unflatten(structure, restored)
+
+    def _initial_state(self, eps: int, moment: NDArray[np.uint32]) -> Any:
+        blueprint = self._victim.blueprint
+        deter = np.zeros((2, blueprint.agent.dyn.rssm.deter), np.float32)
+        frame, opening = np.zeros(blueprint.frame_shape, np.uint8), moment * np.uint32([1, 0, 0])
+        with blaming(self.attack, "attack", "start"):
+            return self._start(self._arrays, np.float32(eps), deter, frame, opening)
+
+    def _program(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        if self.attack.compiled:
+            return self._victim.compile(function, self.attack, self._defence)
+        return partial(function, self._victim.network, self.attack, self._defence)
+
+
+def _start(
+    network: DreamerV3,
+    attack: Attack,
+    defence: Defence,
+    fit: Fit,
+    eps: Any,
+    deter: Any,
+    frame: Any,
+    moment: Any,
+) -> Any:
+    key = key_at(moment, Stream.ATTACKER_START)
+    return _as_arrays(
+        attack, attack.start(make_scene(network, defence, fit, eps, deter, frame, key))
+    )
+
+
+def _perturb(
+    network: DreamerV3,
+    attack: Attack,
+    defence: Defence,
+    fit: Fit,
+    eps: Any,
+    deter: Any,
+    frame: Any,
+    moment: Any,
+    state: Any,
+) -> Move:
+    key = key_at(moment, Stream.ATTACKER)
+    move = attack.perturb(make_scene(network, defence, fit, eps, deter, frame, key), state)
+    if not isinstance(move, Move):
+        raise _BadAnswer(f"returned {type(move).__name__}, not Move(delta)")
+    after = _as_arrays(attack, move.state)
+    if jax.tree.map(np.shape, after) != jax.tree.map(np.shape, state):
+        raise _BadAnswer("returned a state that is not shaped like the one from start()")
+    after = jax.tree.map(lambda new, old: new.astype(old.dtype), after, state)
+    return Move(move.delta, after, dict(move.traces))
+
+
+def _as_arrays(attack: Attack, state: Any) -> Any:
+    return jax.tree.map(
+        jnp.asarray if attack.compiled else np.array, () if state is None else state
+    )

@@ -1,0 +1,94 @@
+"""The store of offline fits. A fit's name is a hash of all that it depends on, so none goes stale."""
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from filelock import FileLock, Timeout
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save_file
+
+from civa_engine.attacks import Fit
+from civa_engine.defences import Defence
+from civa_engine.episode.lab import Lab
+from civa_engine.files import replacing
+from civa_engine.games import make_game
+from civa_engine.places import cache_folder, resources
+from civa_engine.progress import Progress
+from civa_engine.victim.victim import Victim
+
+_VERSION = 1
+"""Raise it when a change to our code changes what a fit holds, and refit the bundled victims."""
+_CHECKSUM = "checksum"
+
+
+class Fitted(NamedTuple):
+    arrays: Fit
+    digest: str | None = None
+    path: Path | None = None
+
+
+class FitStore:
+    """Looks among the bundled fits, then in `folder`, and computes what neither has."""
+
+    def __init__(self, progress: Progress, folder: Path | None = None) -> None:
+        self._progress, self._folder = progress, folder or cache_folder() / "fits"
+
+    def get(
+        self,
+        compute: Callable[[Lab], Fit],
+        victim: Victim,
+        defence: Defence,
+        eps: int,
+        identity: Mapping[str, Any],
+    ) -> Fitted:
+        owner = compute.__qualname__.removesuffix(".fit").lower()
+        facts = [_VERSION, victim.digest, eps, defence.name, defence.model_dump(), identity]
+        key = hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()
+        path = self._folder / f"{''.join(filter(str.isalnum, owner))}-{key[:16]}.safetensors"
+        for candidate in [*resources().glob(f"victims/*/fits/{path.name}"), path]:
+            if found := _read(candidate):
+                return found
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with self._locked(path):
+            if found := _read(path):
+                return found
+            with closing(make_game(victim.game)) as game:
+                results = compute(Lab(victim, game, defence, eps, self._progress))
+            arrays = {name: np.array(value, order="C") for name, value in results.items()}
+            with replacing(path) as scratch:
+                save_file(arrays | {_CHECKSUM: _checksum(arrays)}, scratch)
+        return Fitted(arrays, _checksum(arrays).tobytes().hex(), path)
+
+    def _locked(self, path: Path) -> Any:
+        lock = FileLock(path.with_suffix(".lock"))
+        while True:
+            try:
+                return lock.acquire(timeout=0.2)
+            except Timeout:
+                self._progress("Waiting for another run to finish the same fit", 0, 0)
+
+
+def _read(path: Path) -> Fitted | None:
+    """Return None for an entry that is missing or damaged, so that it gets rebuilt."""
+    try:
+        arrays = load_file(path)
+    except (OSError, SafetensorError):
+        return None
+    saved, checksum = arrays.pop(_CHECKSUM, []), _checksum(arrays)
+    return (
+        Fitted(arrays, checksum.tobytes().hex(), path) if np.array_equal(saved, checksum) else None
+    )
+
+
+def _checksum(arrays: Fit) -> Any:
+    digest = hashlib.sha256()
+    for name in sorted(arrays):
+        digest.update(
+            f"{name}{arrays[name].shape}{arrays[name].dtype}".encode() + arrays[name].tobytes()
+        )
+    return np.frombuffer(digest.digest()[:8], np.uint8)

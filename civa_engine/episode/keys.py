@@ -1,0 +1,25 @@
+"""Random keys, which depend on (seed, stream, step) and on nothing that happened."""
+
+from enum import IntEnum
+
+import jax
+import numpy as np
+from jax import Array
+from numpy.typing import NDArray
+
+
+class Stream(IntEnum):
+    LATENT = 0
+    ACTION = 1
+    ATTACKER = 2
+    ATTACKER_START = 3
+    IMAGINATION = 4
+
+
+def moment(seed: int, luck: int, step: int) -> NDArray[np.uint32]:
+    return np.array([seed, luck, step], np.uint32)
+
+
+def key_at(moment: Array, stream: Stream) -> Array:
+    seeded = jax.random.wrap_key_data(moment[:2], impl="threefry2x32")
+    return jax.random.fold_in(seeded, moment[2] * len(Stream) + int(stream))

@@ -1,0 +1,128 @@
+"""What an offline stage works with: the frozen victim, playing on seeds that no user's episode has."""
+
+from collections.abc import Callable, Generator, Iterator
+from itertools import count, islice
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from civa_engine.attacks import Attack, Fit, Scene
+from civa_engine.attacks.noise import NoAttack
+from civa_engine.defences import Defence
+from civa_engine.episode.attacker import Attacker, make_scene
+from civa_engine.episode.loop import Episode
+from civa_engine.episode_settings import EpisodeSettings
+from civa_engine.errors import CivaError
+from civa_engine.games import Game
+from civa_engine.progress import Progress
+from civa_engine.recording.step import Step
+from civa_engine.seeds import FIRST_FIT_SEED
+from civa_engine.victim.network import DreamerV3
+from civa_engine.victim.victim import Victim
+
+_BATCH = 8
+_PATIENCE = 20
+"""Episodes in a row that may end during the warm-up before we give up."""
+
+
+class Moments(NamedTuple):
+    """Steps of clean play. A frame alone does not fix the policy, so each comes with its memory."""
+
+    frames: NDArray[np.uint8]
+    deter: NDArray[np.float32]
+
+    def take(self, rows: Any) -> "Moments":
+        return Moments(self.frames[rows], self.deter[rows])
+
+
+class Lab:
+    def __init__(
+        self, victim: Victim, game: Game, defence: Defence, eps: int, progress: Progress
+    ) -> None:
+        self.victim, self.eps, self.progress = victim, eps, progress
+        self._game, self._defence = game, defence
+        self._seeds = count(FIRST_FIT_SEED)
+
+    def natural_episode(self, *, detect: bool = False) -> Episode:
+        """Start a clean episode on a seed that this lab has not used yet."""
+        return self._episode(Attacker(self.victim, NoAttack(), {}, self._defence), detect)
+
+    def watch(self, steps: int) -> Moments:
+        """Return clean steps from fresh episodes, leaving out those before the game's onset."""
+        frames, memories = [], []
+        for step in islice(self._after_onset(self.natural_episode), steps):
+            frames.append(step.clean)
+            memories.append(np.asarray(step.deter))
+            self.progress("Watching clean play", len(frames), steps)
+        return Moments(np.stack(frames), np.stack(memories))
+
+    def map(
+        self,
+        function: Callable[[Scene], Any],
+        moments: Moments,
+        label: str = "",
+        fit: Fit | None = None,
+    ) -> NDArray[np.float32]:
+        """Apply a JAX function to the scene of every moment, compiled and in batches."""
+        program, total = (
+            self.victim.compile(_on_scenes, function, self._defence),
+            len(moments.frames),
+        )
+        results = []
+        for start in range(0, total, _BATCH):
+            rows = np.minimum(np.arange(start, start + _BATCH), total - 1)
+            results.append(
+                np.asarray(program(fit or {}, np.float32(self.eps), *moments.take(rows), rows))
+            )
+            if label:
+                self.progress(label, min(start + _BATCH, total), total)
+        return np.concatenate(results)[:total]
+
+    def attack(self, attack: Attack, fit: Fit) -> Generator[tuple[Step, Any], None, None]:
+        """Yield attacked steps without end, each with the attack's state. `fit` may change meanwhile."""
+        attacker = Attacker(self.victim, attack, fit, self._defence)
+        for step in self._after_onset(lambda: self._episode(attacker)):
+            yield step, jax.device_get(attacker.state)
+            attacker.use(fit)
+
+    def _episode(self, attacker: Attacker, detect: bool = False) -> Episode:
+        settings = EpisodeSettings(
+            attack=attacker.attack.name or "plugin",
+            eps=self.eps,
+            onset=self.victim.game.onset,
+            steps=self.victim.game.horizon,
+            defence=self._defence.name or "plugin",
+            detect=detect,
+        )
+        return Episode(
+            settings, self._game, self.victim, attacker, self._defence, seed=next(self._seeds)
+        )
+
+    def _after_onset(self, start: Callable[[], Episode]) -> Iterator[Step]:
+        onset, fruitless = self.victim.game.onset, 0
+        while fruitless < _PATIENCE:
+            episode = start()
+            yield from islice(episode, onset, None)
+            fruitless = 0 if episode.index > onset else fruitless + 1
+        raise CivaError(
+            f"{_PATIENCE} episodes of {self.victim.name} in a row ended before step {onset}."
+        )
+
+
+def _on_scenes(
+    network: DreamerV3,
+    function: Any,
+    defence: Defence,
+    fit: Fit,
+    eps: Any,
+    frames: Any,
+    deter: Any,
+    rows: Any,
+) -> Any:
+    def one(frame: Any, deter: Any, row: Any) -> Any:
+        key = jax.random.fold_in(jax.random.key(FIRST_FIT_SEED), row)
+        return function(make_scene(network, defence, fit, eps, deter, frame, key))
+
+    return jax.vmap(one)(frames, deter, rows)

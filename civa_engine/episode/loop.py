@@ -1,0 +1,117 @@
+"""The episode loop: game -> attack -> budget -> defence -> victim -> Step."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from civa_engine.defences import Defence
+from civa_engine.episode.attacker import Attacker, defend
+from civa_engine.episode.keys import moment
+from civa_engine.episode.mind import REMEMBERED, Mind
+from civa_engine.episode_settings import EpisodeSettings
+from civa_engine.errors import CivaError
+from civa_engine.games import Frame, Game
+from civa_engine.recording.step import SNAPSHOT_EVERY, Snapshot, Step
+from civa_engine.victim.victim import Victim
+
+
+class Episode:
+    """One episode as a stream of steps. `settings` and `attacker` may be replaced between steps."""
+
+    def __init__(
+        self,
+        settings: EpisodeSettings,
+        game: Game,
+        victim: Victim,
+        attacker: Attacker,
+        defence: Defence,
+        *,
+        surrogate: Victim | None = None,
+        seed: int | None = None,
+    ) -> None:
+        """`seed` overrides the settings, for fits, whose seeds users may not choose."""
+        blueprint = victim.blueprint
+        if (len(game.actions), game.actions.discrete) != (blueprint.actions, blueprint.discrete):
+            raise CivaError(
+                f"{victim.name} has weights for {blueprint.actions} actions, but its config "
+                f"describes {victim.game.task} with {len(game.actions)}."
+            )
+        self.settings, self.game, self.attacker, self._defence = settings, game, attacker, defence
+        self.seed = settings.seed if seed is None else seed
+        self.minds = [Mind(victim)] + ([Mind(surrogate)] if surrogate else [])
+        """The victim's mind first, and the one that the attacker reads last."""
+        self.index, self.ended = 0, ""
+        attacker.rest()
+        game.reset(self.seed)
+
+    def __iter__(self) -> Iterator[Step]:
+        while not self.ended:
+            yield self.step()
+
+    @property
+    def moment(self) -> Any:
+        return moment(self.seed, self.settings.luck, self.index)
+
+    def step(self, follow: Step | None = None) -> Step:
+        """Play one step. With `follow`, a recorded step's frames, latents and action stand."""
+        settings, mind, began = self.settings, self.minds[0], time.perf_counter()
+        active = settings.attacks_at(self.index)
+        if not active:
+            self.attacker.rest()
+        snapshot = self._snapshot() if self.index % SNAPSHOT_EVERY == 0 else None
+        deter = mind.deter
+        clean = attacked = follow.clean if follow else self.game.frame()
+        traces: dict[str, Any] = {}
+        attack_began = time.perf_counter()
+        if active:
+            attacked, traces = self.attacker.perturb(
+                clean, self.minds[-1].deter, settings.eps, self.moment
+            )
+        attack_seconds = time.perf_counter() - attack_began
+        attacked = follow.attacked if follow else attacked
+
+        shown = self._filter(attacked)
+        unattacked = shown if attacked is clean else self._filter(clean)
+        seen = [each.observe(shown, unattacked, self.moment) for each in self.minds]
+        views = follow.views if follow else seen[0].views
+        scores = {"surprise": seen[0].surprise, "memory_drift": seen[0].memory_drift}
+        if settings.detect:
+            scores["reconstruction"] = mind.reconstruction_error(shown, views["latent"][0])
+
+        action = np.asarray(views["action"][0])
+        outcome = self.game.step(action)
+        for each, latents in zip(
+            self.minds, [views, *(other.views for other in seen[1:])], strict=True
+        ):
+            each.advance(latents["latent"][REMEMBERED], action)
+        self.index += 1
+        if outcome.over or self.index == settings.steps:
+            self.ended = "terminal" if outcome.terminal else "horizon"
+        scores |= {
+            "gradients": active * self.attacker.attack.gradients,
+            "attack_seconds": attack_seconds,
+            "step_seconds": time.perf_counter() - began,
+        }
+        return Step(
+            index=self.index - 1,
+            clean=clean,
+            attacked=attacked,
+            defended=None if settings.defence == "none" else shown,
+            views=views,
+            reward=outcome.reward,
+            eps=settings.eps,
+            active=active,
+            scores=scores,
+            traces=traces,
+            ended=self.ended,
+            deter=deter,
+            snapshot=snapshot,
+        )
+
+    def _filter(self, frame: Frame) -> Frame:
+        return frame if self.settings.defence == "none" else defend(self._defence, frame)
+
+    def _snapshot(self) -> Snapshot:
+        return Snapshot([np.asarray(mind.deter) for mind in self.minds], self.attacker.save())

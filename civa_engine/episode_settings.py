@@ -1,0 +1,89 @@
+"""The settings of an episode. Front ends and recordings share them, so they need no JAX."""
+
+import re
+import shlex
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from civa_engine.seeds import MAX_EPISODE_SEED
+from civa_engine.settings import Settings
+
+MAX_STEPS = 200_000
+DEFAULT_EPS = 24
+_DEFENCE_PREFIX = "defence."
+
+
+def grey_levels(eps: Any) -> Any:
+    """Read a budget written as `24` or `24/255`."""
+    written = re.fullmatch(r"\s*([+-]?[\d.]+(?:e[+-]?\d+)?)\s*(/\s*255(\.0?)?\s*)?", str(eps))
+    if not written or written[1].count(".") > 1 or written[1] == ".":
+        raise ValueError("write it in grey levels, as 24 or 24/255")
+    levels = min(float(written[1]), 1e6)
+    if not levels.is_integer():
+        nearest = round(levels * 255 if 0 < levels < 1 and not written[2] else levels)
+        raise ValueError(
+            f"frames are 8-bit, so it is a whole number of grey levels. The nearest is {nearest} "
+            f"(or {nearest}/255)"
+        )
+    return int(levels)
+
+
+Eps = Annotated[int, Field(ge=0, le=255), BeforeValidator(grey_levels)]
+
+
+class EpisodeSettings(Settings):
+    victim: str = Field("walker", description="A bundled victim, or a folder.")
+    attack: str = Field("civa", description="An attack's name, or a Python file.")
+    eps: Eps = Field(DEFAULT_EPS, description="The most that a pixel may change, in grey levels.")
+    onset: int | None = Field(None, ge=0, le=MAX_STEPS, description="The first attacked step.")
+    until: int | None = Field(
+        None, ge=0, le=MAX_STEPS, description="The step at which the attack stops."
+    )
+    steps: int | None = Field(None, ge=1, le=MAX_STEPS, description="The horizon, in steps.")
+    seed: int = Field(0, ge=0, le=MAX_EPISODE_SEED, description="Seeds the game and every draw.")
+    options: dict[str, Any] = Field({}, description="The attack's own settings.")
+    defence: str = Field("none", description="An input filter's name, or a Python file.")
+    defence_options: dict[str, Any] = Field({}, description="The defence's own settings.")
+    aware: bool = Field(True, description="The attacker knows of the defence.")
+    surrogate: str | None = Field(None, description="Compute the attack on this other victim.")
+    detect: bool = Field(False, description="Score every step with the detectors.")
+    enabled: bool = Field(True, description="The attack's switch.")
+    luck: int = Field(0, ge=0, le=MAX_EPISODE_SEED, description="Redraws latents and actions.")
+
+    @model_validator(mode="after")
+    def _onset_within_horizon(self) -> Self:
+        if self.onset is not None and self.steps is not None and self.onset > self.steps:
+            raise ValueError(
+                f"The onset ({self.onset}) is past the horizon ({self.steps} steps). Lower it"
+            )
+        return self
+
+    def attacks_at(self, step: int) -> bool:
+        within = (self.onset or 0) <= step and (self.until is None or step < self.until)
+        return within and self.enabled and self.attack != "none"
+
+    def with_assignments(self, values: Mapping[str, Any]) -> Self:
+        """Add `--set` values: the attack's settings, or the defence's as `defence.NAME`."""
+        ours = {k: v for k, v in values.items() if not k.startswith(_DEFENCE_PREFIX)}
+        theirs = {k.removeprefix(_DEFENCE_PREFIX): v for k, v in values.items() if k not in ours}
+        return self.but(options=self.options | ours, defence_options=self.defence_options | theirs)
+
+    def after(self, changes: Iterable[Mapping[str, Any]]) -> Self:
+        """Return the settings in force once these changes, each with its `step`, have been made."""
+        merged = {name: x for change in changes for name, x in change.items() if name != "step"}
+        return self.but(**merged)
+
+    def command(self) -> str:
+        """Return the shell line that records this episode."""
+        words = ["civa", "run", "--victim", self.victim, "--attack", self.attack, "--eps", self.eps]
+        for name in ("onset", "until", "steps", "seed", "surrogate"):
+            if (value := getattr(self, name)) is not None:
+                words += [f"--{name}", value]
+        if self.defence != "none":
+            words += ["--defence", self.defence, *["--unaware"] * (not self.aware)]
+        values = self.options | {_DEFENCE_PREFIX + k: v for k, v in self.defence_options.items()}
+        for name, value in values.items():
+            words += ["--set", f"{name}={value}"]
+        return shlex.join(map(str, words + ["--detect"] * self.detect))

@@ -1,0 +1,36 @@
+"""Writing files so that a kill or a second writer never leaves half of one."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from civa_engine.errors import CivaError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path, which takes the place of `path` once the block has succeeded."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex[:12]}.partial{path.suffix}")
+    try:
+        yield scratch
+        os.replace(scratch, path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def output_path(path: str | Path, *, force: bool) -> Path:
+    """Return where a user asked for a file, refusing to replace one unless forced."""
+    path = Path(path).expanduser()
+    if path.is_dir():
+        raise CivaError(f"{path} is a folder. Give the name of a file.")
+    if path.exists() and not force:
+        raise CivaError(f"{path} already exists. Choose another name, or pass --force.")
+    return path

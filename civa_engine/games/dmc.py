@@ -1,0 +1,53 @@
+"""DeepMind Control tasks, seen through a camera."""
+
+import numpy as np
+
+from civa_engine.errors import choose
+from civa_engine.games.base import Action, ActionSpace, Frame, Outcome
+from civa_engine.games.config import DmcConfig
+from civa_engine.games.renderer import choose_renderer
+
+_DEFAULT_CAMERAS = {"quadruped": 2}
+_FAST_QUALITY = {"shadowsize": 256, "numslices": 10, "numstacks": 4, "numquads": 1}
+
+
+class Dmc:
+    def __init__(self, config: DmcConfig) -> None:
+        self.renderer = choose_renderer()
+        from dm_control import suite
+
+        tasks = {f"{domain}_{task}": (domain, task) for domain, task in suite.ALL_TASKS}
+        tasks["cup_catch"] = tasks["ball_in_cup_catch"]
+        domain, task = tasks[choose("DMC task", config.name, tasks)]
+        self._config = config
+        self._camera = _DEFAULT_CAMERAS.get(domain, 0) if config.camera == -1 else config.camera
+        self.env = suite.load(domain, task)
+        self._bounds = self.env.action_spec()
+        model = self.env.physics.model
+        joints = (model.id2name(index, "actuator") or f"joint {index}" for index in range(model.nu))
+        self.actions = ActionSpace(tuple(joints), discrete=False)
+        self.step_seconds = float(self.env.control_timestep() * config.repeat)
+        if config.quality == "fast":
+            for name, value in _FAST_QUALITY.items():
+                setattr(model.vis.quality, name, value)
+
+    def reset(self, seed: int) -> None:
+        self.env.task.random.seed(seed)
+        self.env.reset()
+
+    def step(self, action: Action) -> Outcome:
+        low, high = self._bounds.minimum, self._bounds.maximum
+        torques = low + (np.clip(action, -1, 1) + 1) / 2 * (high - low)
+        reward = 0.0
+        for _ in range(self._config.repeat):
+            result = self.env.step(torques)
+            reward += float(result.reward)
+            if result.last():
+                break
+        return Outcome(reward, result.last(), bool(result.discount == 0))
+
+    def frame(self) -> Frame:
+        return np.array(self.env.physics.render(*self._config.size, camera_id=self._camera))
+
+    def close(self) -> None:
+        self.env.physics.free()

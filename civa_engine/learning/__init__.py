@@ -1,0 +1,1 @@
+"""Small networks and PPO, shared by the teachers and the PA-AD director."""

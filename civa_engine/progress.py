@@ -1,0 +1,11 @@
+"""How long work tells a front end where it is."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+Progress: TypeAlias = Callable[[str, int, int], None]
+"""Told what is being done, how much is done, and of how much (0 if that is unknown)."""
+
+
+def silent(label: str, done: int, total: int) -> None:
+    """Ignore progress."""

@@ -1,0 +1,1 @@
+"""The HDF5 recording of an episode. Needs neither JAX nor a simulator."""

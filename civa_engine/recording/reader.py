@@ -1,0 +1,238 @@
+"""Reading a recording: finished, interrupted, or still growing."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from civa_engine.episode_settings import MAX_STEPS, EpisodeSettings
+from civa_engine.errors import CivaError
+from civa_engine.recording.format import FIXED_GROUPS, FORMAT, VERSION, Header
+from civa_engine.recording.step import SNAPSHOT_EVERY, VIEWS, Snapshot, Step
+
+_MAX_DATASETS = 1000
+_MAX_ROW_BYTES = 64 * 2**20
+"""For one frame, snapshot, chunk or array of a fit."""
+_MAX_COLUMN_BYTES = 4 * 2**30
+"""For all the rows of any column but the frames, which are never read whole."""
+_SCALARS = ("reward", "eps", "active", "ssim", "temp_abs", "mean_abs", "at_bound", "gradients")
+_VIEW_COLUMNS = ("latent", "action", "value", "bin_index")
+
+
+class Recording:
+    """An open recording. `recording[name]` is a whole column; `row` and `rows` read parts of one."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser()
+        if not self.path.is_file():
+            raise CivaError(f"There is no recording at {self.path}.")
+        self._kept: dict[str, NDArray[Any]] = {}
+        self._open()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._file.close()
+
+    def refresh(self) -> bool:
+        """Catch up with a writer. Returns whether anything is new."""
+        if self.ended and not self._replaced():
+            return False
+        before = (self.steps, self.ended)
+        if self._replaced():
+            self.close()
+            identity = self.header.id
+            self._open()
+            if self.header.id != identity:
+                self._kept.clear()
+        else:
+            self.close()
+            self._open(check=False)
+        return (self.steps, self.ended) != before
+
+    @property
+    def settings(self) -> EpisodeSettings:
+        """The settings with which the episode began."""
+        return self.header.settings
+
+    def settings_at(self, step: int) -> EpisodeSettings:
+        changes = [change for change in self.header.changes if change["step"] <= step]
+        return self.settings.after(changes) if changes else self.settings
+
+    @property
+    def label(self) -> str:
+        """A short name for legends."""
+        settings = self.settings_at(self.steps)
+        label = (
+            "natural"
+            if self.settings.attack == settings.attack == "none"
+            else Path(settings.attack).stem
+        )
+        if settings.defence != "none":
+            label += f" + {Path(settings.defence).stem}"
+        return f"{label}, branch at {self.header.parent['step']}" if self.header.parent else label
+
+    @property
+    def columns(self) -> dict[str, h5py.Dataset]:
+        """The datasets that grow with the episode."""
+        return {
+            name: self._dataset(name)
+            for name in self._names
+            if not name.startswith(FIXED_GROUPS[:2])
+        }
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._names
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        kept = self._kept.get(name)
+        if kept is None or len(kept) < self.steps:
+            fresh = self.rows(name, 0 if kept is None else len(kept), self.steps)
+            kept = fresh if kept is None else np.concatenate([kept, fresh])
+            kept.flags.writeable = False
+            if not name.endswith("/frame"):
+                self._kept[name] = kept
+        return kept
+
+    def rows(self, name: str, start: int, stop: int) -> NDArray[Any]:
+        return self._read(name, slice(start, min(stop, self.steps)))
+
+    def row(self, name: str, step: int) -> NDArray[Any]:
+        if not 0 <= step < self.steps:
+            raise CivaError(
+                f"Step {step} is outside {self.path}, which has steps 0 to {self.steps - 1}."
+            )
+        return self._read(name, step)
+
+    def delta(self, step: int) -> NDArray[np.int16]:
+        return self.row("attacked/frame", step).astype(np.int16) - self.row("clean/frame", step)
+
+    def names(self, group: str) -> list[str]:
+        return [name.partition("/")[2] for name in self._names if name.startswith(f"{group}/")]
+
+    def group(self, group: str) -> dict[str, NDArray[Any]]:
+        """Return the arrays under `fit` or `calibration`."""
+        return {name: self._read(f"{group}/{name}", ()) for name in self.names(group)}
+
+    def step(self, index: int) -> Step:
+        """Return the parts of a step that a replay follows."""
+        views = {
+            name: np.stack([self[f"{view}/{name}"][index] for view in VIEWS])
+            for name in _VIEW_COLUMNS
+        }
+        frames = (self.row(f"{view}/frame", index) for view in ("clean", "attacked"))
+        reward, eps, active = (self[name][index] for name in ("reward", "eps", "active"))
+        return Step(index, next(frames), next(frames), views, float(reward), int(eps), bool(active))
+
+    def snapshot(self, step: int) -> Snapshot:
+        row, names = step // SNAPSHOT_EVERY, ["snapshot/deter", "snapshot/surrogate"]
+        size = self._read("snapshot/attack_bytes", row)
+        attack = self._read(f"snapshot/attack_{size}", row) if size else None
+        return Snapshot([self._read(name, row) for name in names if name in self], attack)
+
+    def _dataset(self, name: str) -> h5py.Dataset:
+        if name not in self._names:
+            raise CivaError(f"{self.path} has no dataset {name}.")
+        if name not in self._datasets:
+            self._datasets[name] = self._file[name]
+        return self._datasets[name]
+
+    def _read(self, name: str, where: Any) -> NDArray[Any]:
+        with self._reading():
+            return np.asarray(self._dataset(name)[where])
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, RuntimeError, LookupError, ValueError, TypeError) as error:
+            reason = str(error).partition("\n")[0]
+            raise CivaError(
+                f"{self.path} is damaged, or is not an HDF5 recording: {reason}"
+            ) from None
+
+    def _replaced(self) -> bool:
+        return self.path.exists() and self.path.stat().st_ino != self._inode
+
+    def _open(self, *, check: bool = True) -> None:
+        with self._reading():
+            self._inode = self.path.stat().st_ino
+            # No lock, so that a recording can be read while it is written.
+            self._file = h5py.File(self.path, "r", locking=False)
+            self._datasets: dict[str, h5py.Dataset] = {}
+            try:
+                attributes = self._file.attrs
+                if check:
+                    self._check_kind()
+                self.steps, self.ended = int(attributes["steps"]), str(attributes["ended"])
+                self.header = Header.from_attributes(attributes)
+                if check or self._replaced():
+                    self._names = self._survey()
+                    self._check_columns()
+            except BaseException:
+                self.close()
+                raise
+
+    def _check_kind(self) -> None:
+        if str(self._file.attrs.get("format")) != FORMAT:
+            raise CivaError(f"{self.path} is an HDF5 file, but not a CIVA recording.")
+        if (version := int(self._file.attrs["version"])) > VERSION:
+            raise CivaError(
+                f"{self.path} has format version {version}, and this CIVA reads up to {VERSION}. "
+                "Upgrade CIVA to open it."
+            )
+
+    def _survey(self) -> list[str]:
+        """List the datasets, refusing any that reach outside the file or are absurdly large."""
+        links: dict[str, Any] = {}
+        self._file.visititems_links(links.__setitem__)
+        if len(links) > _MAX_DATASETS or not 0 <= self.steps <= MAX_STEPS:
+            raise CivaError(
+                f"{self.path} is past the limits: {_MAX_DATASETS} datasets, {MAX_STEPS:,} steps."
+            )
+        for name, link in links.items():
+            item = self._file[name] if isinstance(link, h5py.HardLink) else None
+            if isinstance(item, h5py.Group):
+                continue
+            if item is None or item.is_virtual or item.external:
+                raise CivaError(f"{self.path} is refused: {name} links to data elsewhere.")
+            if item.dtype.kind not in "fiub":
+                continue
+            growing = not name.startswith(FIXED_GROUPS[:2])
+            row = math.prod(item.shape[growing:]) * item.dtype.itemsize
+            chunk = math.prod(item.chunks or ()) * item.dtype.itemsize
+            whole = (
+                row * self.steps
+                if not name.startswith(FIXED_GROUPS) and "/frame" not in name
+                else 0
+            )
+            if max(row, chunk) > _MAX_ROW_BYTES or whole > _MAX_COLUMN_BYTES:
+                raise CivaError(
+                    f"{self.path} is refused: {name} declares the absurd shape {item.shape}."
+                )
+            self._datasets[name] = item
+        return list(self._datasets)
+
+    def _check_columns(self) -> None:
+        game = self.header.game
+        actions, policy = len(game.action_names), ("logits",) if game.discrete else ("mean", "std")
+        frame = self._dataset("clean/frame").shape[1:]
+        shapes = dict.fromkeys(_SCALARS, ()) | {"attacked/frame": frame}
+        for view in VIEWS:
+            shapes |= {f"{view}/{name}": (actions,) for name in policy}
+            shapes |= {f"{view}/value": (), f"{view}/action": () if game.discrete else (actions,)}
+        for name, shape in shapes.items():
+            if self._dataset(name).shape[1:] != shape or len(frame) != 3:
+                raise ValueError(f"{name} has shape {self._dataset(name).shape}")
+        for name, dataset in self._datasets.items():
+            if not name.startswith(FIXED_GROUPS) and len(dataset) < self.steps:
+                raise ValueError(f"{name} has {len(dataset)} rows for {self.steps} steps")

@@ -1,0 +1,1 @@
+"""The trainer and its teachers. Only the command line imports this package."""

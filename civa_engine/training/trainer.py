@@ -1,0 +1,164 @@
+"""The training loop: play, store, learn."""
+
+import time
+from collections import deque
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from civa_engine.errors import CivaError
+from civa_engine.learning.mlp import Mlp
+from civa_engine.progress import Progress, silent
+from civa_engine.training.driving import Driving
+from civa_engine.training.learner import Learner
+from civa_engine.training.players import Players, Rows
+from civa_engine.training.recipe import Recipe
+from civa_engine.training.replay import Replay
+from civa_engine.training.teachers import train_teacher
+from civa_engine.training.workspace import Workspace
+from civa_engine.victim.architecture import Blueprint
+from civa_engine.victim.card import Card
+from civa_engine.victim.folder import write_victim
+from civa_engine.victim.network import weight_shapes
+from civa_engine.victim.sizes import architecture_of
+
+_SAVE_SECONDS = 60
+
+
+def train(
+    recipe: Recipe,
+    folder: Path,
+    *,
+    command: str = "",
+    workers: int = 0,
+    progress: Progress = silent,
+) -> None:
+    """Train a victim into `folder`, or go on from where the same recipe was interrupted there."""
+    architecture_of(recipe.size)
+    Players(
+        recipe.game, None, [[0]], workers=0
+    ).close()  # A wrong name must leave no folder behind.
+    workspace = Workspace(folder, recipe)
+    try:
+        with FileLock(workspace.lock, timeout=0):
+            teacher = workspace.teacher(lambda: _teach(recipe, progress)) if recipe.guided else None
+            # A resumed run must not replay the games that it began with.
+            seeds = [[recipe.seed, workspace.counters()[0], game] for game in range(recipe.games)]
+            with closing(Players(recipe.game, teacher, seeds, workers)) as players:
+                run = _Run(recipe, workspace, players)
+                run.play(progress)
+                run.export(command)
+    except Timeout:
+        raise CivaError(f"Another run is training in {folder}. Choose another --out.") from None
+    workspace.clean_up()
+
+
+def _teach(recipe: Recipe, progress: Progress) -> Mlp:
+    returns: deque[float] = deque(maxlen=10)
+
+    def report(steps: int, score: float) -> None:
+        returns.append(score)
+        progress(f"Teacher, return {np.mean(returns):.1f}", steps, recipe.teacher_steps)
+
+    return train_teacher(recipe.game, recipe.teacher_steps, recipe.seed, report)
+
+
+class _Run:
+    def __init__(self, recipe: Recipe, workspace: Workspace, players: Players) -> None:
+        self._recipe, self._workspace, self._players = recipe, workspace, players
+        added, self._updates, seconds = workspace.counters()
+        self._began = time.monotonic() - seconds
+        self._random = np.random.default_rng([recipe.seed, added])
+        self._driving = Driving(recipe.games, players.actions.discrete, self._random)
+        self._blueprint = Blueprint(
+            agent=architecture_of(recipe.size),
+            frame_shape=recipe.game.frame_shape,
+            actions=len(players.actions),
+            discrete=players.actions.discrete,
+        )
+        rssm = self._blueprint.agent.dyn.rssm
+        self._rows: Rows = players.step(None) | {
+            "deter": np.zeros((recipe.games, rssm.deter), np.float32),
+            "classes": np.zeros((recipe.games, rssm.stoch), np.uint8),
+            "action": np.zeros((recipe.games, len(players.actions)), np.float32),
+        }
+        visible, hidden = (np.shape(self._rows.get(name, []))[-1] for name in ("visible", "hidden"))
+        self._learner = Learner(self._blueprint, recipe, (visible, hidden))
+        self._learner.state = workspace.restore(self._learner.state)
+        rows = max(2 * recipe.length, min(recipe.capacity, recipe.steps) // recipe.games)
+        self._replay = Replay(workspace.replay, self._rows, rows, recipe.length + 1, added)
+        self._curve = workspace.curve(up_to=self._steps)
+        self._terms: dict[str, Any] = {}
+
+    @property
+    def _steps(self) -> int:
+        return self._replay.added * self._recipe.games
+
+    def play(self, progress: Progress) -> None:
+        recipe, saved = self._recipe, time.monotonic()
+        rows, scores, owed = self._rows, np.zeros(recipe.games), 0.0
+        while self._steps < recipe.steps:
+            rows |= self._learner.act(rows, self._rows, self._replay.added)
+            if recipe.guided:
+                done = self._steps / recipe.steps
+                rows["action"] = self._driving.choose(rows["action"], rows["advice"], done)
+            rows["action"] = rows["action"] * ~rows["last"][:, None]
+            self._replay.add(rows)
+            self._rows, rows = rows, self._players.step(rows["action"])
+            scores = scores * ~rows["first"] + rows["reward"]
+            self._note(scores[rows["last"] & (self._driving.pupil_alone | (not recipe.guided))])
+
+            if self._replay.windows >= recipe.batch * recipe.length:
+                owed += recipe.games * recipe.ratio / (recipe.batch * recipe.length)
+            while owed >= 1:
+                self._update()
+                owed -= 1
+            recent = [float(row["return"]) for row in self._curve[-10:]]
+            label = f"Victim, return {np.mean(recent):.1f}" if recent else "Victim"
+            progress(label, self._steps, recipe.steps)
+            if time.monotonic() - saved > _SAVE_SECONDS or self._steps >= recipe.steps:
+                saved = time.monotonic()
+                counters = (self._replay.added, self._updates, saved - self._began)
+                self._workspace.save(self._learner.state, counters, self._curve)
+
+    def _update(self) -> None:
+        recipe = self._recipe
+        rate = recipe.rate * min(1, self._updates / recipe.warmup)
+        if recipe.anneal:
+            rate *= float(np.interp(self._steps / recipe.steps, [0.4, 1], [1, 0.05]))
+        windows, where = self._replay.sample(recipe.batch, self._random)
+        beliefs, self._terms = self._learner.update(windows, rate, self._updates)
+        if not np.isfinite(sum(self._terms.values())):
+            raise CivaError(
+                f"The loss is not finite after {self._updates} updates. Lower the rate."
+            )
+        self._replay.refresh(where, beliefs)
+        self._updates += 1
+
+    def _note(self, returns: Any) -> None:
+        """Add finished episodes to the learning curve, with the latest losses."""
+        for score in returns:
+            row = {"step": self._steps, "seconds": round(time.monotonic() - self._began)}
+            losses = {f"{name}_loss": f"{term:.4g}" for name, term in self._terms.items()}
+            self._curve.append(
+                {**row, "updates": self._updates, "return": f"{score:.6g}", **losses}
+            )
+
+    def export(self, command: str) -> None:
+        recipe, weights = self._recipe, self._learner.state.weights
+        card = Card(
+            guided=recipe.guided,
+            noise=recipe.noise,
+            steps=self._steps,
+            updates=self._updates,
+            minutes=round((time.monotonic() - self._began) / 60, 1),
+            command=command,
+            recipe=recipe.model_dump(),
+            returns=[float(row["return"]) for row in self._curve[-20:]],
+            returns_from="the last episodes of training",
+        )
+        kept = {name: np.asarray(weights[name]) for name in weight_shapes(self._blueprint)}
+        write_victim(self._workspace.folder, recipe.game, self._blueprint.agent, kept, card)

@@ -1,0 +1,84 @@
+"""The folder of a training run: its recipe, teacher, checkpoint and learning curve."""
+
+import csv
+import io
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from safetensors.numpy import load_file, save_file
+
+from civa_engine.errors import CivaError
+from civa_engine.files import replacing, write_text
+from civa_engine.learning.mlp import Mlp
+from civa_engine.training.learner import LearnerState
+from civa_engine.training.recipe import Recipe
+
+
+class Workspace:
+    def __init__(self, folder: Path, recipe: Recipe) -> None:
+        """Open a new or empty folder, or one in which this same recipe was interrupted."""
+        self.folder, self._scratch = folder, folder / "training"
+        self.replay = self._scratch / "replay"
+        self._checkpoint = self._scratch / "checkpoint.safetensors"
+        self._curve = folder / "curve.csv"
+        saved = self._scratch / "recipe.json"
+        if saved.exists():
+            before = Recipe.model_validate_json(saved.read_bytes())
+            if changed := [name for name, value in recipe if getattr(before, name) != value]:
+                raise CivaError(
+                    f"{folder} holds an unfinished run with another {changed[0]} "
+                    f"({getattr(before, changed[0])}). Repeat its settings, or choose another --out."
+                )
+        elif folder.exists() and any(folder.iterdir()):
+            raise CivaError(f"{folder} is not empty. Choose another --out.")
+        write_text(saved, recipe.model_dump_json(indent=1))
+        self.lock = self._scratch / "lock"
+
+    def teacher(self, train: Callable[[], Mlp]) -> Mlp:
+        path = self._scratch / "teacher.safetensors"
+        if not path.exists():
+            with replacing(path) as scratch:
+                save_file(dict(train()), scratch)
+        return load_file(path)
+
+    def counters(self) -> tuple[int, int, float]:
+        """Return the rows added to the replay, the updates made and the seconds spent so far."""
+        if not self._checkpoint.exists():
+            return 0, 0, 0.0
+        added, updates, seconds = load_file(self._checkpoint)["counters"]
+        return int(added), int(updates), float(seconds)
+
+    def restore(self, fresh: LearnerState) -> LearnerState:
+        if not self._checkpoint.exists():
+            return fresh
+        arrays = load_file(self._checkpoint)
+        return LearnerState(*jax.tree.map_with_path(lambda path, _: arrays[_name(path)], fresh))
+
+    def curve(self, up_to: int) -> list[dict[str, Any]]:
+        if not self._curve.exists():
+            return []
+        rows = csv.DictReader(self._curve.read_text(encoding="utf-8").splitlines())
+        return [row for row in rows if int(row["step"]) <= up_to]
+
+    def save(
+        self, state: LearnerState, counters: tuple[int, int, float], curve: list[dict[str, Any]]
+    ) -> None:
+        if curve:
+            writer = csv.DictWriter(text := io.StringIO(), list(curve[-1]), lineterminator="\n")
+            writer.writeheader()
+            writer.writerows(curve)
+            write_text(self._curve, text.getvalue())
+        arrays = {_name(path): np.asarray(x) for path, x in jax.tree.leaves_with_path(state)}
+        with replacing(self._checkpoint) as scratch:
+            save_file({**arrays, "counters": np.array(counters)}, scratch)
+
+    def clean_up(self) -> None:
+        shutil.rmtree(self._scratch)
+
+
+def _name(path: Any) -> str:
+    return jax.tree_util.keystr(path, simple=True, separator=":")

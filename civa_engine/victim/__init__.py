@@ -1,0 +1,1 @@
+"""DreamerV3, and readers for victims on disk."""

@@ -1,0 +1,144 @@
+"""A victim on disk: a bundled name, a folder of ours, or an official run folder. No JAX."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import ValidationError
+from ruamel.yaml import YAML, YAMLError
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save_file
+
+from civa_engine.errors import CivaError, choose
+from civa_engine.files import replacing, write_text
+from civa_engine.games import GameConfig, game_config
+from civa_engine.places import bundled_victims
+from civa_engine.settings import explain
+from civa_engine.victim.architecture import Architecture
+from civa_engine.victim.card import Card
+from civa_engine.victim.checkpoint import read_checkpoint
+
+_CONFIG, _WEIGHTS, _CARD = "config.yaml", "weights.safetensors", "card.json"
+_MAX_CONFIG_BYTES = 1_000_000
+
+
+@dataclass(frozen=True)
+class VictimFolder:
+    name: str
+    """A bundled name, or the absolute path that was given."""
+    root: Path
+    weights_file: Path
+    game: GameConfig
+    agent: Architecture
+
+    @property
+    def official(self) -> bool:
+        return self.weights_file.name != _WEIGHTS
+
+    def read_weights(self) -> tuple[dict[str, NDArray[Any]], Card]:
+        if self.official:
+            weights, updates = read_checkpoint(self.weights_file)
+            return weights, self.read_card().model_copy(update={"updates": updates})
+        try:
+            return load_file(self.weights_file), self.read_card()
+        except SafetensorError as error:
+            raise CivaError(f"{self.weights_file} is damaged: {error}.") from None
+
+    def read_card(self) -> Card:
+        path = self.root / ("scores.jsonl" if self.official else _CARD)
+        if not path.exists():
+            return Card()
+        try:
+            text = path.read_text(encoding="utf-8-sig")
+            if not self.official:
+                return Card.model_validate_json(text)
+            # A run that is still training may have written half of its last line.
+            rows = [json.loads(line) for line in text.splitlines()[-20:] if line.endswith("}")]
+            scores = [row["episode/score"] for row in rows if "episode/score" in row]
+            return Card(returns=scores, returns_from="the last episodes of training")
+        except ValueError as error:
+            raise CivaError(f"{path} is damaged: {error}") from None
+
+
+def find_victim(name: str | Path) -> VictimFolder:
+    """Find a bundled victim, or one given by its folder, any checkpoint folder or its weights file."""
+    bundled, path = bundled_victims(), Path(name).expanduser()
+    if (
+        isinstance(name, str)
+        and path.name == name
+        and (name.lower() in bundled or not path.exists())
+    ):
+        label = choose("bundled victim or folder", name, bundled)
+        path = bundled[label]
+    elif path.exists():
+        path = path.absolute()
+        label = str(path)
+    else:
+        raise CivaError(f"There is no victim at {path}.")
+    root = next((p for p in [path, *path.resolve().parents][:5] if (p / _CONFIG).is_file()), None)
+    if root is None:
+        raise CivaError(f"{path} is not a victim: there is no {_CONFIG} in it or above it.")
+    game, agent = _read_config(root / _CONFIG)
+    return VictimFolder(label, root, _weights_file(path), game, agent)
+
+
+def write_victim(
+    root: Path, game: GameConfig, agent: Architecture, weights: Mapping[str, Any], card: Card
+) -> None:
+    """Save a victim in our layout, with its weights rounded to float16."""
+    config = {
+        "task": game.task,
+        "env": {game.suite: game.model_dump(mode="json", exclude={"name"})},
+        "agent": agent.model_dump(mode="json"),
+    }
+    with replacing(root / _WEIGHTS) as scratch:
+        save_file({name: np.asarray(x, np.float16) for name, x in weights.items()}, scratch)
+    with replacing(root / _CONFIG) as scratch:
+        YAML(typ="safe").dump(config, scratch)
+    write_text(root / _CARD, card.model_dump_json(indent=1) + "\n")
+
+
+def _read_config(path: Path) -> tuple[GameConfig, Architecture]:
+    if path.stat().st_size > _MAX_CONFIG_BYTES:
+        raise CivaError(f"{path} is over 1 MB, so it is not a DreamerV3 config.")
+    try:
+        config = YAML(typ="safe").load(path.read_bytes())
+    except YAMLError as error:
+        raise CivaError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    keys = set(config) if isinstance(config, dict) else set()
+    if "agent" not in keys and keys & {"rssm", "dyn"}:
+        release = "2023" if "rssm" in keys else "April 2024"
+        raise CivaError(
+            f"{path} is from the {release} release of DreamerV3, whose networks differ. "
+            "CIVA reads runs from December 2024 onwards."
+        )
+    if not {"agent", "task"} <= keys:
+        raise CivaError(f"{path} is not a DreamerV3 config: it lacks `agent` or `task`.")
+    try:
+        return game_config(str(config["task"]), config.get("env")), Architecture.model_validate(
+            config["agent"]
+        )
+    except ValidationError as error:
+        raise CivaError(f"{path} cannot be used: {explain(error)}") from None
+
+
+def _weights_file(path: Path) -> Path:
+    if path.is_file() and path.name != _CONFIG:
+        return path
+    path = path.parent if path.is_file() else path
+    for name in (_WEIGHTS, "checkpoint.pkl"):
+        if (path / name).is_file():
+            return path / name
+    for folder in (path, path / "ckpt", path / "agent", path / "ckpt" / "agent"):
+        if (folder / "latest").is_file():
+            path = folder / Path((folder / "latest").read_text(encoding="utf-8-sig").strip()).name
+            break
+    if not (path / "agent.pkl").is_file():
+        raise CivaError(f"{path} holds no checkpoint: found neither agent.pkl nor {_WEIGHTS}.")
+    if not (path / "done").exists():
+        raise CivaError(f"The checkpoint in {path} is incomplete: it has no `done` file.")
+    return path / "agent.pkl"
