@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -64,6 +65,10 @@ class EpisodeSettings(Settings):
         within = (self.onset or 0) <= step and (self.until is None or step < self.until)
         return within and self.enabled and self.attack != "none"
 
+    def assignments(self) -> dict[str, Any]:
+        """Return the attack's and the defence's settings, named as `--set` names them."""
+        return self.options | {_DEFENCE_PREFIX + k: v for k, v in self.defence_options.items()}
+
     def with_assignments(self, values: Mapping[str, Any]) -> Self:
         """Add `--set` values: the attack's settings, or the defence's as `defence.NAME`."""
         ours = {k: v for k, v in values.items() if not k.startswith(_DEFENCE_PREFIX)}
@@ -75,6 +80,15 @@ class EpisodeSettings(Settings):
         merged = {name: x for change in changes for name, x in change.items() if name != "step"}
         return self.but(**merged)
 
+    def file_stem(self) -> str:
+        words = [
+            Path(self.victim).name,
+            Path(self.attack).stem,
+            f"eps{self.eps}",
+            f"seed{self.seed}",
+        ]
+        return re.sub(r"[^\w-]+", "_", "-".join(word[:40] for word in words))
+
     def command(self) -> str:
         """Return the shell line that records this episode."""
         words = ["civa", "run", "--victim", self.victim, "--attack", self.attack, "--eps", self.eps]
@@ -83,7 +97,6 @@ class EpisodeSettings(Settings):
                 words += [f"--{name}", value]
         if self.defence != "none":
             words += ["--defence", self.defence, *["--unaware"] * (not self.aware)]
-        values = self.options | {_DEFENCE_PREFIX + k: v for k, v in self.defence_options.items()}
-        for name, value in values.items():
+        for name, value in self.assignments().items():
             words += ["--set", f"{name}={value}"]
         return shlex.join(map(str, words + ["--detect"] * self.detect))

@@ -1,11 +1,27 @@
 """The one error that front ends show to a user as it is, with no traceback."""
 
 import difflib
+import errno
+import os
 from collections.abc import Iterable
 
 
 class CivaError(Exception):
     """Something that the user can put right. The message names the cause and the remedy."""
+
+
+def plain_words(error: BaseException) -> str | None:
+    """Describe an error that a user can act on. Returns None for a fault of ours."""
+    if isinstance(error, CivaError):
+        return str(error)
+    if isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error):
+        return "Out of memory. Close other programs, or use a smaller victim or fewer workers."
+    if getattr(error, "errno", None) == errno.ENOSPC or f"errno = {errno.ENOSPC}," in str(error):
+        return "The disk is full. What was already recorded is kept; free some space to go on."
+    if isinstance(error, OSError):
+        reason = os.strerror(error.errno) if error.errno else str(error)
+        return f"{error.filename}: {reason}." if error.filename else f"{reason}."
+    return None
 
 
 def choose(kind: str, name: str, known: Iterable[str]) -> str:

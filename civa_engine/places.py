@@ -1,6 +1,7 @@
 """Where CIVA keeps things."""
 
 import os
+from datetime import datetime
 from importlib.resources import files
 from pathlib import Path
 
@@ -26,3 +27,8 @@ def recordings_folder() -> Path:
     """Where recordings go by default. `scripts/civa` points it at the checkout's own folder."""
     default = platformdirs.user_data_path("civa") / "recordings"
     return Path(os.environ.get("CIVA_RECORDINGS") or default).expanduser()
+
+
+def new_recording_path(stem: str) -> Path:
+    now = datetime.now()
+    return recordings_folder() / f"{now:%Y%m%d-%H%M%S}{now.microsecond // 1000:03}-{stem}.h5"

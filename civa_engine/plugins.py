@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from civa_engine.errors import CivaError, choose
 from civa_engine.settings import Settings
@@ -43,6 +43,12 @@ class Registry(Generic[M]):
         if not (path := Path(name).expanduser()).is_file():
             raise CivaError(f"There is no {self._kind} file at {path}.")
         return str(path.resolve())
+
+    def describe(self, name: str) -> dict[str, Any]:
+        """Return a method's name, summary and settings (as JSON Schema), for front ends."""
+        method = self.find(name)
+        settings = method.model_json_schema()["properties"]
+        return {"name": self.spell(name), "summary": method.summary(), "settings": settings}
 
     def source_hash(self, name: str) -> str | None:
         """Return a hash of a plugin's source as it is now, or None for one of ours."""

@@ -35,7 +35,7 @@ def calibration_from(
     episodes: Sequence[Mapping[str, NDArray[Any]]], onset: int
 ) -> dict[str, float]:
     """Return each detector's threshold, from the steps of clean episodes that follow the onset."""
-    calibration = {}
+    calibration: dict[str, Any] = {}
     for name in _INPUTS:
         values = np.concatenate([episode[name][onset:] for episode in episodes])
         calibration |= {f"{name}_mean": values.mean(), f"{name}_std": values.std() + 1e-9}

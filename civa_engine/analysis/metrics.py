@@ -54,7 +54,7 @@ def metrics(recording: Recording) -> dict[str, Any]:
         "attack_ms": None if seconds is None else 1000 * seconds,
         "steps": recording.steps,
         "attacked_steps": int(active.sum()),
-        "ended": recording.ended or "interrupted",
+        "ended": recording.state,
     }
 
 

@@ -52,7 +52,7 @@ class Shifts(NamedTuple):
     taken: NDArray[np.bool_]
     """The action really taken changed too, under the same random draw."""
 
-    def where(self, keep: NDArray[np.bool_]) -> "Shifts":
+    def where(self, keep: NDArray[Any]) -> "Shifts":
         return Shifts(*(column[keep] for column in self))
 
     def following(self, step: int) -> int | None:

@@ -33,7 +33,7 @@ def energy_rank(singular_values: Rows, share: float) -> int:
 
 
 def energy_captured(basis: Rows, rows: Rows) -> float:
-    return float(np.sum((rows @ basis.T) ** 2) / max(np.sum(rows**2), 1e-30))
+    return float(np.sum((rows @ basis.T) ** 2) / np.maximum(np.sum(rows**2), 1e-30))
 
 
 def random_basis(rank: int, size: int) -> Rows:

@@ -120,7 +120,10 @@ class Attacker:
     def _initial_state(self, eps: int, moment: NDArray[np.uint32]) -> Any:
         blueprint = self._victim.blueprint
         deter = np.zeros((2, blueprint.agent.dyn.rssm.deter), np.float32)
-        frame, opening = np.zeros(blueprint.frame_shape, np.uint8), moment * np.uint32([1, 0, 0])
+        frame, opening = (
+            np.zeros(blueprint.frame_shape, np.uint8),
+            moment * np.array([1, 0, 0], np.uint32),
+        )
         with blaming(self.attack, "attack", "start"):
             return self._start(self._arrays, np.float32(eps), deter, frame, opening)
 

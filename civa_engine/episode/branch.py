@@ -1,6 +1,5 @@
 """Branching: replay a recording up to a step, then play on under other settings."""
 
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -36,10 +35,12 @@ def branch(
     progress: Progress = silent,
 ) -> None:
     """Write a whole new recording. With no changes it repeats the original, later changes included."""
-    with _forked(original, fork, changes, progress) as (session, later):
-        with session.recording(path, force=force):
-            session.writer.copy(original, fork)
-            session.play(progress, later)
+    with (
+        _forked(original, fork, changes, progress) as (session, later),
+        session.recording(path, force=force),
+    ):
+        session.writer.copy(original, fork)
+        session.play(progress, later)
 
 
 def paired_difference(
@@ -53,18 +54,22 @@ def paired_difference(
     differences = []
     for repeat in range(1, repeats + 1):
         progress("Playing pairs of futures", repeat - 1, repeats)
-        returns = []
-        for wanted in (changes, {}):
-            with _forked(original, fork, wanted, silent) as (session, later):
-                with tempfile.TemporaryDirectory() as folder:
-                    with session.recording(path := Path(folder) / "future.h5", compress=False):
-                        session.writer.copy(original, fork)
-                        session.change({"luck": original.settings_at(fork).luck + repeat})
-                        session.play(silent, later)
-                    with Recording(path) as future:
-                        returns.append(future["reward"].sum(dtype=float))
-        differences.append(returns[0] - returns[1])
+        luck = original.settings_at(fork).luck + repeat
+        changed, unchanged = (_future(original, fork, wanted, luck) for wanted in (changes, {}))
+        differences.append(changed - unchanged)
     return estimate(differences)
+
+
+def _future(original: Recording, fork: int, changes: Mapping[str, Any], luck: int) -> float:
+    """Return the reward collected from the fork on."""
+    with _forked(original, fork, changes, silent) as (session, later):
+        episode, total = session.episode, 0.0
+        episode.settings = episode.settings.but(luck=luck)
+        while not episode.ended:
+            if episode.index in later:
+                episode.settings = episode.settings.but(**later[episode.index])
+            total += episode.step().reward
+        return total
 
 
 @contextmanager

@@ -33,7 +33,7 @@ class Fitted(NamedTuple):
 
 
 class FitStore:
-    """Looks among the bundled fits, then in `folder`, and computes what neither has."""
+    """Looks among the bundled fits, in `folder` and in the user's cache, and computes what is missing."""
 
     def __init__(self, progress: Progress, folder: Path | None = None) -> None:
         self._progress, self._folder = progress, folder or cache_folder() / "fits"
@@ -50,7 +50,8 @@ class FitStore:
         facts = [_VERSION, victim.digest, eps, defence.name, defence.model_dump(), identity]
         key = hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()
         path = self._folder / f"{''.join(filter(str.isalnum, owner))}-{key[:16]}.safetensors"
-        for candidate in [*resources().glob(f"victims/*/fits/{path.name}"), path]:
+        bundled = resources().glob(f"victims/*/fits/{path.name}")
+        for candidate in [*bundled, path, cache_folder() / "fits" / path.name]:
             if found := _read(candidate):
                 return found
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -79,7 +80,7 @@ def _read(path: Path) -> Fitted | None:
         arrays = load_file(path)
     except (OSError, SafetensorError):
         return None
-    saved, checksum = arrays.pop(_CHECKSUM, []), _checksum(arrays)
+    saved, checksum = arrays.pop(_CHECKSUM, np.zeros(0)), _checksum(arrays)
     return (
         Fitted(arrays, checksum.tobytes().hex(), path) if np.array_equal(saved, checksum) else None
     )

@@ -41,7 +41,7 @@ class Session:
             card=victim.card,
         )
         self.extras = {f"fit/{name}": x for name, x in setup.attack.exhibits(fit.arrays).items()}
-        self.extras |= {f"calibration/{name}": x for name, x in calibration.items()}
+        self.extras |= {f"calibration/{name}": x for name, x in calibration.arrays.items()}
         self.writer: Writer
 
     @contextmanager
@@ -57,12 +57,6 @@ class Session:
         except KeyboardInterrupt:
             ended = "stopped"
             raise
-        except CivaError as error:
-            if not self.writer.steps:
-                raise
-            raise CivaError(
-                f"{error} The first {self.writer.steps} steps are in {path}."
-            ) from error
         finally:
             self.writer.close(ended, compress=compress)
 
@@ -117,4 +111,8 @@ def record(
 ) -> None:
     """Play one episode into a recording."""
     with open_session(settings, progress) as session, session.recording(path, force=force):
-        session.play(progress)
+        try:
+            session.play(progress)
+        except CivaError as error:
+            kept = f" The first {session.writer.steps} steps are in {path}."
+            raise CivaError(f"{error}{kept if session.writer.steps else ''}") from error

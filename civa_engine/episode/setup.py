@@ -81,12 +81,12 @@ class Setup:
         with blaming(self.attack, "attack", "fit"):
             return store.get(self.attack.fit, self._target, self._known_defence, eps, identity)
 
-    def calibration(self, store: FitStore) -> Fit:
+    def calibration(self, store: FitStore) -> Fitted:
         """Return the detectors' thresholds, if they are asked for."""
         if not self.settings.detect:
-            return {}
+            return Fitted({})
         identity = {"source": self.sources["defence_source"]}
-        return store.get(calibrate, self.victim, self.defence, 0, identity).arrays
+        return store.get(calibrate, self.victim, self.defence, 0, identity)
 
     def attacker(self, fit: Fit) -> Attacker:
         return Attacker(self._target, self.attack, fit, self._known_defence)
@@ -98,7 +98,8 @@ class Setup:
     def digests(self) -> dict[str, Any]:
         """Return hashes of what the settings only name."""
         surrogate = self.surrogate and self.surrogate.digest
-        return {"victim": self.victim.digest, "surrogate": surrogate, **self.sources}
+        files = self.attack.fit_identity().get("file") if self.has_fit else None
+        return {"victim": self.victim.digest, "surrogate": surrogate, "file": files, **self.sources}
 
     def provenance(self, game: Game, fit: Fitted) -> dict[str, Any]:
         return self.digests() | {

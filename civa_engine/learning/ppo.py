@@ -42,11 +42,12 @@ class Ppo:
         width: int,
         entropy: float,
         seed: int,
+        actor: Mlp | None = None,
     ) -> None:
         self._random = np.random.default_rng(seed)
         self._policy, self._entropy = policy, entropy
         self._networks = {
-            "actor": new_mlp((inputs, width, width, outputs), self._random, outscale=0.01),
+            "actor": actor or new_mlp((inputs, width, width, outputs), self._random, outscale=0.01),
             "critic": new_mlp((inputs, width, width, 1), self._random),
         }
         self._optimiser = optax.chain(optax.clip_by_global_norm(0.5), optax.scale_by_adam(eps=1e-5))

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from civa_engine.episode_settings import MAX_STEPS, EpisodeSettings
 from civa_engine.errors import CivaError
 from civa_engine.recording.format import FIXED_GROUPS, FORMAT, VERSION, Header
+from civa_engine.recording.lock import is_locked
 from civa_engine.recording.step import SNAPSHOT_EVERY, VIEWS, Snapshot, Step
 
 _MAX_DATASETS = 1000
@@ -67,6 +68,11 @@ class Recording:
     def settings_at(self, step: int) -> EpisodeSettings:
         changes = [change for change in self.header.changes if change["step"] <= step]
         return self.settings.after(changes) if changes else self.settings
+
+    @property
+    def state(self) -> str:
+        """Why the episode ended, or else `running` or `interrupted`."""
+        return self.ended or ("running" if is_locked(self.path) else "interrupted")
 
     @property
     def label(self) -> str:

@@ -14,12 +14,11 @@ from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
-from filelock import FileLock, Timeout
 
-from civa_engine.errors import CivaError
-from civa_engine.files import output_path, replacing
+from civa_engine.files import replacing
 from civa_engine.recording.distortion import Distortion
 from civa_engine.recording.format import Header
+from civa_engine.recording.lock import claim, release
 from civa_engine.recording.reader import Recording
 from civa_engine.recording.step import SNAPSHOT_EVERY, Step
 
@@ -48,16 +47,7 @@ class Writer:
         self, path: Path, header: Header, extras: Mapping[str, Any], *, force: bool
     ) -> None:
         self.path, self._header, self._extras = path, header.model_copy(deep=True), extras
-        path.parent.mkdir(parents=True, exist_ok=True)
-        self._lock = FileLock(path.with_name(f".{path.name}.lock"), timeout=0)
-        try:
-            self._lock.acquire()
-            output_path(path, force=force)
-        except Timeout:
-            raise CivaError(f"Another run is recording to {path}. Choose another name.") from None
-        except CivaError:
-            self._unlock()
-            raise
+        self._lock = claim(path, force=force)
         self._columns: dict[str, _Column] = {}
         self._file: h5py.File | None = None
         self._datasets: dict[str, h5py.Dataset] = {}
@@ -140,12 +130,7 @@ class Writer:
             with suppress(OSError, RuntimeError):
                 if self._file:
                     self._file.close()
-            self._unlock()
-
-    def _unlock(self) -> None:
-        with suppress(OSError):
-            Path(self._lock.lock_file).unlink()
-        self._lock.release()
+            release(self._lock)
 
     def _rewrite(self, sources: Mapping[str, h5py.Dataset], ended: str = "") -> None:
         """Replace the file by one with the current columns: compressed if it has ended."""

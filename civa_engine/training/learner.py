@@ -48,8 +48,8 @@ class Learner:
         slow = {name: weight for name, weight in weights.items() if name.startswith("val/")}
         state = LearnerState(weights, slow, _OPTIMISER.init(weights), jnp.zeros(2))
         self.state = jax.tree.map(jnp.array, state)
-        shape = (_NOISE_PATTERNS if recipe.noise else 1, *blueprint.frame_shape)
-        patterns = np.random.default_rng(recipe.seed).integers(-127, 128, shape, np.int8)
+        bank = (_NOISE_PATTERNS if recipe.noise else 1, *blueprint.frame_shape)
+        patterns = np.random.default_rng(recipe.seed).integers(-127, 128, bank, np.int8)
         self._patterns = jnp.asarray(patterns)
         self._act = jax.jit(self._act_program)
         self._update = jax.jit(self._update_program, donate_argnums=0)

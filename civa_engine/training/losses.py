@@ -42,7 +42,7 @@ def observe(
     """Filter a batch, given the belief before it and the action before each step."""
     evidence = network.rssm.evidence(network.encoder(images))
 
-    def step(belief: Belief, inputs: Any) -> tuple[Belief, tuple[Belief, Latent]]:
+    def step(belief: Belief, inputs: Any) -> tuple[Belief, Any]:
         evidence, action, first, key = inputs
         belief, action = jax.tree.map(lambda x: x * ~first[:, None], (belief, action))
         deter = network.rssm.advance(belief, action)

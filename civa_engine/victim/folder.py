@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import ValidationError
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
@@ -38,6 +39,19 @@ class VictimFolder:
     @property
     def official(self) -> bool:
         return self.weights_file.name != _WEIGHTS
+
+    def describe(self) -> dict[str, Any]:
+        card = self.read_card()
+        return {
+            "name": self.name,
+            "path": str(self.root),
+            "task": self.game.task,
+            "onset": self.game.onset,
+            "horizon": self.game.horizon,
+            "guided": card.guided,
+            "return": card.score,
+            "card": card.describe(),
+        }
 
     def read_weights(self) -> tuple[dict[str, NDArray[Any]], Card]:
         if self.official:
@@ -99,6 +113,10 @@ def write_victim(
         save_file({name: np.asarray(x, np.float16) for name, x in weights.items()}, scratch)
     with replacing(root / _CONFIG) as scratch:
         YAML(typ="safe").dump(config, scratch)
+    write_card(root, card)
+
+
+def write_card(root: Path, card: Card) -> None:
     write_text(root / _CARD, card.model_dump_json(indent=1) + "\n")
 
 

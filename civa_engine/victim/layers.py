@@ -13,6 +13,15 @@ Take: TypeAlias = Callable[[str, tuple[int, ...]], Array]
 """Supplies the weight with this name and shape."""
 
 _EPSILON = 1e-4
+_FEW_CHANNELS = 64
+
+
+def _mean(x: Array) -> Array:
+    """Average the last axis. Over a few channels, a product is far quicker than XLA's reduction."""
+    width = x.shape[-1]
+    if width > _FEW_CHANNELS:
+        return jnp.mean(x, -1, keepdims=True)
+    return x @ jnp.full((width, 1), 1 / width, x.dtype)
 
 
 @jax.custom_vjp
@@ -21,7 +30,7 @@ def _norm_silu(x: Array, scale: Array) -> Array:
 
 
 def _norm_silu_forward(x: Array, scale: Array) -> tuple[Array, tuple[Array, ...]]:
-    shrink = jax.lax.rsqrt(jnp.mean(x * x, -1, keepdims=True) + _EPSILON)
+    shrink = jax.lax.rsqrt(_mean(x * x) + _EPSILON)
     return jax.nn.silu(x * shrink * scale), (x, shrink, scale)
 
 
@@ -31,7 +40,7 @@ def _norm_silu_backward(saved: tuple[Array, ...], outer: Array) -> tuple[Array, 
     unit = x * shrink
     gate = jax.nn.sigmoid(unit * scale)
     inner = outer * gate * (1 + unit * scale * (1 - gate))
-    along = jnp.mean(inner * scale * unit, -1, keepdims=True)
+    along = _mean(inner * scale * unit)
     return shrink * (inner * scale - unit * along), (inner * unit).reshape(-1, len(scale)).sum(0)
 
 

@@ -58,7 +58,7 @@ class DreamerV3(nnx.Module):
     def imagine(self, start: Belief, steps: int, key: Array) -> tuple[Belief, Array]:
         """Let the actor play in imagination. Returns `steps + 1` beliefs and `steps` actions."""
 
-        def step(belief: Belief, key: Array) -> tuple[Belief, tuple[Belief, Array]]:
+        def step(belief: Belief, key: Array) -> tuple[Belief, Any]:
             action_key, latent_key = jax.random.split(key)
             action = self.actor(belief).sample(action_key)
             belief = self.dream(belief, self.action_vector(action), latent_key)

@@ -51,7 +51,9 @@ class Victim:
             @jax.jit
             def program(leaves: list[Any], *arrays: Any) -> Any:
                 with jax.default_matmul_precision("highest"):
-                    return function(self._structure.unflatten(leaves), *constants, *arrays)
+                    return function(
+                        jax.tree.unflatten(self._structure, leaves), *constants, *arrays
+                    )
 
             self._programs[function, constants] = lambda *arrays: program(self._leaves, *arrays)
         return self._programs[function, constants]

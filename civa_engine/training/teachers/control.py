@@ -30,7 +30,7 @@ _SHORT_EPISODE, _WHOLE_EVERY = 0.15, 10
 _OPTIMISER = optax.adam(1e-3)
 
 
-def _senses(game: "Dmc") -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+def _senses(game: "Dmc") -> tuple[NDArray[Any], NDArray[Any]]:
     """Return the task's own observation, split into pose and compressed velocities."""
     parts: tuple[list[Any], list[Any]] = ([[]], [[]])
     for name, value in game.env.task.get_observation(game.env.physics).items():

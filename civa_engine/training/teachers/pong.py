@@ -1,6 +1,6 @@
 """A Pong teacher that reads the console's RAM and learns by PPO."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,10 +19,28 @@ _ADDRESSES = [49, 54, 51, 50]
 _PADDLE_X, _TOP, _BOTTOM = 188, 44, 207
 _JITTER = np.array([0.7, 1.0, 1.0, 1.0, 0.4, 0.5, 0.7, 1.0], np.float32)
 """Noise on positions and velocities, in pixels: a pupil cannot imitate more precision."""
-_GAMES, _ROLLOUT = 32, 64
+_ROLLOUT = 64
 _DISCOUNT = 0.985
-_RETURN_BONUS = 0.3
-"""Paid for each ball returned, fading over the first third of training."""
+_SHARPNESS = 3
+"""Labels are raised to this power, since the exploration that PPO leaves in them only drops points."""
+
+
+class Stage(NamedTuple):
+    share: float
+    games: int
+    rate: float
+    entropy: float
+    bonus: float
+    """Paid for each ball returned, fading over the first third of the stage."""
+    miss: float
+    """What a lost point costs."""
+
+
+# First learn to win, then to stop conceding.
+STAGES = (
+    Stage(share=0.625, games=32, rate=1.5e-3, entropy=0.006, bonus=0.3, miss=1),
+    Stage(share=0.375, games=64, rate=7e-4, entropy=0.002, bonus=0, miss=2),
+)
 
 
 class _Senses:
@@ -79,35 +97,58 @@ class PongTeacher:
         facts = self._senses.read(game, previous)
         copies = _inputs(np.tile(facts, (16, 1)), len(game.actions), self._random)
         state = np.array(_scaled(facts, facts[1] > 0), np.float32)
-        return Advice(softmax(forward(self._actor, copies), -1).mean(0), state[:6], state[6:])
+        action = softmax(forward(self._actor, copies), -1).mean(0) ** _SHARPNESS
+        return Advice(action / action.sum(), state[:6], state[6:])
 
 
 def train_pong_teacher(config: GameConfig, steps: int, seed: int, report: Report) -> Mlp:
+    actor, done = None, 0
+    for index, stage in enumerate(STAGES):
+        length = round(stage.share * steps)
+        actor = train_stage(config, stage, actor, range(done, done + length), seed + index, report)
+        done += length
+    assert actor
+    return actor
+
+
+def train_stage(
+    config: GameConfig, stage: Stage, start: Mlp | None, steps: range, seed: int, report: Report
+) -> Mlp:
     from civa_engine.learning.ppo import Ppo, Rollout
     from civa_engine.victim.distributions import Categorical
 
     random = np.random.default_rng(seed)
-    games: list[Any] = [make_game(config) for _ in range(_GAMES)]
-    senses, scores, choices = [_Senses() for _ in games], np.zeros(_GAMES), len(games[0].actions)
+    games: list[Any] = [make_game(config) for _ in range(stage.games)]
+    senses, scores, choices = (
+        [_Senses() for _ in games],
+        np.zeros(stage.games),
+        len(games[0].actions),
+    )
 
     def restart(index: int) -> NDArray[np.float32]:
         games[index].reset(training_seed(random))
         scores[index] = 0
         return senses[index].read(games[index], None)
 
-    facts = np.stack([restart(index) for index in range(_GAMES)])
+    facts = np.stack([restart(index) for index in range(stage.games)])
     now = _inputs(facts, choices, random)
-    learner = Ppo(now.shape[1], choices, Categorical, width=128, entropy=0.006, seed=seed)
-    for played in range(0, steps, _GAMES * _ROLLOUT):
-        actor, bonus = learner.actor, _RETURN_BONUS * max(0, 1 - 3 * played / steps)
+    learner = Ppo(
+        now.shape[1], choices, Categorical, width=128, entropy=stage.entropy, seed=seed, actor=start
+    )
+    for played in steps[:: stage.games * _ROLLOUT]:
+        progress = (played - steps.start) / len(steps)
+        actor, bonus = learner.actor, stage.bonus * max(0, 1 - 3 * progress)
         inputs, actions = [now], []
-        rewards, discounts = np.zeros((2, _ROLLOUT, _GAMES), np.float32)
+        rewards, discounts = np.zeros((2, _ROLLOUT, stage.games), np.float32)
         for t in range(_ROLLOUT):
-            actions.append((forward(actor, now) + random.gumbel(size=(_GAMES, choices))).argmax(1))
+            actions.append(
+                (forward(actor, now) + random.gumbel(size=(stage.games, choices))).argmax(1)
+            )
             for index, (game, action) in enumerate(zip(games, actions[-1], strict=True)):
                 outcome, approaching = game.step(action), facts[index, 4] > 0
                 facts[index] = senses[index].read(game, action)
-                rewards[t, index] = outcome.reward + bonus * (approaching and facts[index, 4] < 0)
+                points = outcome.reward * (stage.miss if outcome.reward < 0 else 1)
+                rewards[t, index] = points + bonus * (approaching and facts[index, 4] < 0)
                 discounts[t, index] = _DISCOUNT * (outcome.reward == 0)
                 scores[index] += outcome.reward
                 if outcome.over:
@@ -115,5 +156,5 @@ def train_pong_teacher(config: GameConfig, steps: int, seed: int, report: Report
                     facts[index] = restart(index)
             inputs.append(now := _inputs(facts, choices, random))
         rollout = Rollout(np.stack(inputs), np.stack(actions), rewards, discounts)
-        learner.learn(rollout, rate=1.5e-3 * (1 - played / steps))
+        learner.learn(rollout, rate=stage.rate * (1 - progress))
     return learner.actor

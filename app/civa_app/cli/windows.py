@@ -1,0 +1,57 @@
+"""The commands that open the window."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from civa_app.cli import episodes
+from civa_app.cli.console import Force, say
+from civa_engine.errors import CivaError
+
+
+def launch(context: typer.Context) -> None:
+    """Watch, record and study pixel attacks on DreamerV3 agents.
+
+    With no command, opens the window on a bundled victim that CIVA is about to attack.
+    """
+    if context.invoked_subcommand:
+        return
+    from civa_app.display import window_problem
+
+    if problem := window_problem():
+        say(f"{problem} Recording the default episode without the window.")
+        episodes.run()
+    else:
+        from civa_app.window.application import show_window
+
+        show_window()
+
+
+def view(
+    files: Annotated[
+        list[Path], Argument(help="Recordings to replay or compare, or a study's folder.")
+    ],
+    step: Annotated[int | None, Option(min=0, help="Open at this step.")] = None,
+    screenshot: Annotated[
+        Path | None, Option(metavar="PNG", help="Save a picture of the window and quit.")
+    ] = None,
+    force: Force = False,
+) -> None:
+    """Replay one recording, follow a growing one, compare several, or open a study."""
+    import os
+
+    from civa_app.display import window_problem
+    from civa_engine.files import output_path
+
+    picture = screenshot and output_path(screenshot, force=force)
+    if problem := window_problem():
+        if not picture:
+            raise CivaError(
+                f"{problem} `civa metrics`, `civa export` and --screenshot need no window."
+            )
+        os.environ["QT_QPA_PLATFORM"] = "offscreen"
+    from civa_app.window.application import show_window
+
+    show_window([file.expanduser() for file in files], step, picture)

@@ -1,0 +1,93 @@
+"""Checks of the machine, each with its remedy."""
+
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from civa_app.display import QT_PACKAGES, display_problem, library_problem
+from civa_engine.errors import CivaError
+from civa_engine.games import game_config, make_game
+from civa_engine.games.renderer import choose_renderer, draws
+from civa_engine.places import bundled_victims, cache_folder, recordings_folder
+from civa_engine.runtime import device_name
+
+_REINSTALL = "Delete .venv and run scripts/civa again, or reinstall the package."
+
+
+class Finding(NamedTuple):
+    name: str
+    ok: bool
+    detail: str
+    remedy: str = ""
+
+
+def diagnose() -> Iterator[Finding]:
+    checks: list[tuple[str, Callable[[], str], str]] = [
+        (
+            "display",
+            partial(_absent, display_problem),
+            "Only the window needs one: use a desktop or `ssh -X`.",
+        ),
+        ("qt", partial(_absent, library_problem), f"Install: {QT_PACKAGES}"),
+        ("renderer", _renderer, "Unset MUJOCO_GL, or install: libegl1 libgl1-mesa-dri libosmesa6"),
+        ("device", _device, "In the checkout, run: .venv/bin/pip install -e '.[cuda]'"),
+        ("roms", partial(_plays, "atari_pong"), _REINSTALL),
+        ("crafter", partial(_plays, "crafter_reward"), _REINSTALL),
+        ("victims", _victims, _REINSTALL),
+        (
+            "recordings",
+            partial(_writable, recordings_folder()),
+            "Set CIVA_RECORDINGS to a folder with room.",
+        ),
+        ("cache", partial(_writable, cache_folder()), "Set CIVA_CACHE to a folder with room."),
+    ]
+    for name, check, remedy in checks:
+        try:
+            yield Finding(name, True, check())
+        except Exception as error:
+            yield Finding(name, False, str(error), remedy)
+
+
+def _absent(problem: Callable[[], str | None]) -> str:
+    if found := problem():
+        raise CivaError(found)
+    return "Ready."
+
+
+def _renderer() -> str:
+    if not draws(backend := choose_renderer()):
+        raise CivaError(f"MuJoCo cannot draw with {backend}.")
+    return f"MuJoCo draws with {backend}."
+
+
+def _device() -> str:
+    device = device_name()
+    if device == "CPU" and shutil.which("nvidia-smi"):
+        listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True).stdout
+        if listing.startswith("GPU"):
+            raise CivaError(f"JAX uses the CPU, though there is a {listing.partition(' (')[0]}.")
+    return f"JAX uses the {device}."
+
+
+def _plays(task: str) -> str:
+    with closing(make_game(game_config(task))) as game:
+        return f"{task} loads, with {len(game.actions)} actions."
+
+
+def _victims() -> str:
+    if not (names := list(bundled_victims())):
+        raise CivaError("No bundled victim was found.")
+    return f"{', '.join(names)}."
+
+
+def _writable(folder: Path) -> str:
+    folder.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=folder).close()
+    if (free := shutil.disk_usage(folder).free / 1e9) < 1:
+        raise CivaError(f"{folder} has only {free:.1f} GB free.")
+    return f"{folder}, {free:.0f} GB free."

@@ -1,0 +1,66 @@
+"""Starting Qt and the window."""
+
+import gc
+import signal
+from collections.abc import Sequence
+from pathlib import Path
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QApplication
+
+from civa_app.window.main_window import MainWindow
+from civa_app.window.theme import apply_theme
+from civa_engine.errors import CivaError
+from civa_engine.files import replacing
+
+
+def make_application() -> QApplication:
+    application = QApplication.instance() or QApplication(["civa"])
+    assert isinstance(application, QApplication)
+    apply_theme(application)
+    return application
+
+
+def show_window(
+    files: Sequence[Path] = (), step: int | None = None, screenshot: Path | None = None
+) -> None:
+    """Open the files, or with none start the default episode, and run until the window closes."""
+    application = make_application()
+    window = MainWindow(remember=not screenshot)
+    try:
+        if files:
+            _replay(window, files, step)
+        else:
+            window.load_catalogue()
+            window.run_form.run()
+        window.appear()
+        if screenshot:
+            _photograph(application, window, screenshot)
+            return
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: QTimer.singleShot(0, window.close))
+        # A full collection over Qt's and NumPy's long-lived objects would be a visible stall.
+        gc.freeze()
+        application.exec()
+    finally:
+        window.close()
+
+
+def _replay(window: MainWindow, files: Sequence[Path], step: int | None) -> None:
+    window.open(files)
+    model = window.model
+    if step is not None:
+        if step >= model.steps:
+            raise CivaError(f"Step {step} is past the last step, {model.steps - 1}.")
+        model.seek(step)
+    elif model.tracks and model.main.recording.state == "running":
+        window.timeline.speed.setCurrentText("Fastest")
+        model.set_playing(True)
+
+
+def _photograph(application: QApplication, window: MainWindow, path: Path) -> None:
+    for _ in range(5):  # Each pass settles one more level of nested layouts.
+        application.processEvents()
+    with replacing(path) as scratch:
+        if not window.grab().save(str(scratch)):
+            raise CivaError(f"A screenshot cannot be saved as {path}. End the name in .png.")

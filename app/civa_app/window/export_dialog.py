@@ -1,0 +1,105 @@
+"""Exporting, with a preview. A worker draws both, by the code that `civa export` uses."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QFontDatabase, QPixmap
+from PySide6.QtWidgets import (
+    QComboBox,
+    QDialog,
+    QFileDialog,
+    QHBoxLayout,
+    QLabel,
+    QPlainTextEdit,
+    QPushButton,
+    QSizePolicy,
+    QStackedWidget,
+    QVBoxLayout,
+    QWidget,
+)
+
+from civa_app.window.forms import SchemaForm
+from civa_app.window.theme import label
+from civa_app.window.workers import Worker
+from civa_engine.errors import CivaError
+from civa_engine.figures.options import KINDS, ExportOptions
+
+
+class ExportDialog(QDialog):
+    def __init__(self, parent: QWidget, sources: list[Path], worker: Worker) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Export")
+        self.resize(1040, 600)
+        self._sources, self._worker = sources, worker
+        self.kind, self.form, self.status = QComboBox(), SchemaForm(), label("", "muted", wrap=True)
+        self.kind.addItems(list(KINDS))
+        self.form.show_schema(ExportOptions.model_json_schema()["properties"])
+        self.picture = QLabel(alignment=Qt.AlignmentFlag.AlignCenter)
+        self.picture.setObjectName("card")
+        self.picture.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.text = QPlainTextEdit(readOnly=True, lineWrapMode=QPlainTextEdit.LineWrapMode.NoWrap)
+        self.text.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
+        self._pages = QStackedWidget()
+        self._pages.addWidget(self.picture)
+        self._pages.addWidget(self.text)
+        self.save = QPushButton("Save…", autoDefault=False)
+        self.save.setObjectName("primary")
+        side = QVBoxLayout()
+        for widget in (self.kind, self.form, self.status):
+            widget.setFixedWidth(230)
+            side.addWidget(widget)
+        side.addStretch()
+        side.addWidget(self.save)
+        layout = QHBoxLayout(self)
+        layout.addLayout(side)
+        layout.addWidget(self._pages, 1)
+        self.kind.currentIndexChanged.connect(self._refresh)
+        self.form.edited.connect(self._refresh)
+        self.save.clicked.connect(self._ask_where)
+        self._refresh()
+
+    def write(self, path: Path) -> None:
+        self._ask("export", path, done=lambda path: self.status.setText(f"Wrote {path}"))
+
+    def _refresh(self) -> None:
+        self._ask("preview", done=self._show)
+
+    def _ask(self, job: str, *arguments: Path, done: Callable[[Any], object]) -> None:
+        try:
+            options = ExportOptions.parse(self.form.changes())
+        except CivaError as error:
+            self.status.setText(str(error))
+            return
+        self.status.setText("Drawing…")
+        what = (self.kind.currentText(), self._sources, *arguments, options)
+        self._worker.ask(job, *what, done=done, failed=self._failed)
+
+    def _failed(self, message: str) -> None:
+        self._show("")
+        self.status.setText(message)
+
+    def _show(self, preview: bytes | str) -> None:
+        self.status.clear()
+        if isinstance(preview, str):
+            self.text.setPlainText(preview)
+        else:
+            pixmap, ratio = QPixmap(), self.devicePixelRatioF()
+            pixmap.loadFromData(preview)
+            pixmap = pixmap.scaled(
+                self._pages.size() * 0.97 * ratio,
+                Qt.AspectRatioMode.KeepAspectRatio,
+                Qt.TransformationMode.SmoothTransformation,
+            )
+            pixmap.setDevicePixelRatio(ratio)
+            self.picture.setPixmap(pixmap)
+        self._pages.setCurrentIndex(isinstance(preview, str))
+
+    def _ask_where(self) -> None:
+        kind = self.kind.currentText()
+        patterns = " ".join(f"*{suffix}" for suffix in KINDS[kind])
+        if path := QFileDialog.getSaveFileName(
+            self, "Export", kind + KINDS[kind][0], f"{kind} ({patterns})"
+        )[0]:
+            self.write(Path(path))

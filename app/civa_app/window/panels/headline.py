@@ -1,0 +1,84 @@
+"""What is on screen, and its metrics up to the playhead."""
+
+from pathlib import Path
+
+from PySide6.QtWidgets import QSizePolicy, QVBoxLayout
+
+from civa_app.window.model import Model
+from civa_app.window.panels.base import Panel
+from civa_app.window.theme import label
+from civa_engine.analysis.metrics import mean_of
+
+_FIGURES = {
+    "Return": ("{:.1f}", "The sum of rewards up to the playhead."),
+    "Action-KL": (
+        "{:.3f}",
+        "Mean KL from the clean policy to the attacked one, over attacked steps so far.",
+    ),
+    "TempAbs": ("{:.2f}", "Mean change of δ between frames, in grey levels."),
+    "SSIM": ("{:.3f}", "Mean similarity of the attacked frame to the clean one."),
+    "Shifts": (
+        "{}",
+        "Steps so far at which the attack changed the decision, as the Shifts panel defines it.",
+    ),
+}
+
+
+class Headline(Panel):
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self.title, self.state = (
+            label("CIVA", "title"),
+            label("Run an episode, or open a recording.", "muted"),
+        )
+        row = self.add_row()
+        self.figures = {name: label("–", "figure") for name in _FIGURES}
+        pairs = [(self.title, self.state)] + [
+            (x, label(name, "muted")) for name, x in self.figures.items()
+        ]
+        for index, pair in enumerate(pairs):
+            row.addLayout(stack := QVBoxLayout(), 0 if index else 1)
+            stack.setSpacing(0)
+            for widget in pair:
+                stack.addWidget(widget)
+                # Fixed, or every new number would lay the whole window out again.
+                widget.setFixedSize(78, 22) if index else widget.setSizePolicy(
+                    QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed
+                )
+                widget.setToolTip(list(_FIGURES.values())[index - 1][1] if index else "")
+        model.marks_changed.connect(lambda: self._follow("show_step"))
+        model.playing_changed.connect(lambda: self._follow("show_step"))
+
+    def rebuild(self) -> None:
+        if not self.model.tracks:
+            return
+        recording = self.model.main.recording
+        card, victim = recording.header.card, Path(recording.settings.victim).name
+        self.title.setText(f"{victim}  ·  {self.model.main.name}")
+        kind = "untrained victim" if card.untrained else "teacher-guided victim" * card.guided
+        self._facts = [f"seed {recording.settings.seed}", kind]
+        self._interrupted = recording.state == "interrupted"
+
+    def show_step(self) -> None:
+        track = self.model.main
+        recording, step = track.recording, track.at(self.model.step)
+        active, onset = recording["active"][: step + 1], recording.settings.onset or 0
+        if active[step]:
+            state = f"Attacked at eps {recording['eps'][step]:g}"
+        elif recording.settings.attack != "none" and step < onset:
+            state = f"Attack starts at step {onset}"
+        else:
+            state = "No attack"
+        ending = (
+            "interrupted"
+            if self._interrupted
+            else {"error": "ended by an error", "stopped": "stopped early"}.get(recording.ended)
+        )
+        self.state.setText("  ·  ".join(filter(None, [state, ending, *self._facts])))
+        means = (
+            mean_of(x[: step + 1][active])
+            for x in (track.kl("clean"), recording["temp_abs"], recording["ssim"])
+        )
+        values = (track.returns()[step], *means, (self.model.shifts().steps <= step).sum())
+        for (name, (pattern, _)), value in zip(_FIGURES.items(), values, strict=True):
+            self.figures[name].setText("–" if value is None else pattern.format(value))

@@ -1,0 +1,53 @@
+"""One open recording, with the series that panels plot, kept up to date as it grows."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from civa_engine.analysis import detection
+from civa_engine.analysis.policy import Reference, Shifts, action_kl, find_shifts
+from civa_engine.recording.reader import Recording
+
+
+class Track:
+    def __init__(self, recording: Recording) -> None:
+        self.recording = recording
+        self.name, self.colour = recording.label, ""
+        self.calibration = recording.group("calibration")
+        self._kl: dict[str, NDArray[Any]] = {"clean": np.zeros(0), "shadow": np.zeros(0)}
+        self._shifts: tuple[Any, int, Shifts] | None = None
+
+    def at(self, step: int) -> int:
+        """Return the step to show: an episode that has ended rests on its last."""
+        return min(step, self.recording.steps - 1)
+
+    def kl(self, against: Reference) -> NDArray[Any]:
+        if len(known := self._kl[against]) < self.recording.steps:
+            self._kl[against] = np.concatenate(
+                [known, action_kl(self.recording, against, len(known))]
+            )
+        return self._kl[against]
+
+    def returns(self) -> NDArray[Any]:
+        return np.cumsum(self.recording["reward"], dtype=float)
+
+    def shifts(self, against: Reference, deviations: float) -> Shifts:
+        rule, steps = (against, deviations), self.recording.steps
+        if not self._shifts or self._shifts[0] != rule:
+            self._shifts = (rule, steps, find_shifts(self.recording, *rule))
+        elif self._shifts[1] < steps:
+            fresh = find_shifts(self.recording, *rule, start=self._shifts[1])
+            self._shifts = (
+                rule,
+                steps,
+                Shifts(*map(np.concatenate, zip(self._shifts[2], fresh, strict=True))),
+            )
+        return self._shifts[2]
+
+    def detectors(self) -> dict[str, tuple[NDArray[Any], float]]:
+        """Return each detector's scores and threshold, if they were recorded."""
+        scores = detection.scores(self.recording, self.calibration) if self.calibration else {}
+        return {
+            name: (x, float(self.calibration[f"{name}_threshold"])) for name, x in scores.items()
+        }

@@ -1,0 +1,130 @@
+"""The near side of the pipes to worker processes."""
+
+import multiprocessing
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any, NamedTuple
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from civa_app.worker import serve
+
+_POLL_MS = 10
+_GRACE_SECONDS = 3
+
+
+class _Job(NamedTuple):
+    arguments: tuple[Any, ...]
+    done: Callable[[Any], object] | None
+    failed: Callable[[str], object] | None
+
+
+class Worker(QObject):
+    """A process, started on first use, that runs the functions of `civa_app.worker.jobs` in turn."""
+
+    progressed = Signal(str, int, int)
+    """An empty label means that there is nothing to wait for."""
+    told = Signal(object)
+    failed = Signal(str)
+    finished = Signal(str)
+    """A job of this name ended, in whatever way."""
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self._process: Any = None
+        self._pipe: Connection | None = None
+        self._waiting: dict[str, _Job] = {}
+        self._current: tuple[str, _Job] | None = None
+        self._timer = QTimer(self, interval=_POLL_MS)
+        self._timer.timeout.connect(self._poll)
+
+    @property
+    def job(self) -> str | None:
+        return self._current[0] if self._current else None
+
+    def ask(
+        self,
+        name: str,
+        *arguments: Any,
+        done: Callable[[Any], object] | None = None,
+        failed: Callable[[str], object] | None = None,
+    ) -> None:
+        """Queue a job, in place of any of the same name that has not begun."""
+        self._waiting[name] = _Job(arguments, done, failed)
+        self._next()
+
+    def command(self, *command: Any) -> None:
+        self._send("command", command)
+
+    def cancel(self) -> None:
+        self._send("cancel", None)
+
+    def close(self) -> None:
+        """Let the current job close its files, and end the process."""
+        self._waiting.clear()
+        self._timer.stop()
+        if self._process and self._pipe:
+            self.cancel()
+            if self.job == "play":
+                self._wait_for_last_word(self._pipe)
+            for end in (self._process.terminate, self._process.kill):
+                end()
+                self._process.join(_GRACE_SECONDS)
+            self._pipe.close()
+        self._process = self._pipe = self._current = None
+
+    def _wait_for_last_word(self, pipe: Connection) -> None:
+        with suppress(EOFError, OSError):
+            while pipe.poll(_GRACE_SECONDS) and pipe.recv()[0] in ("progress", "news"):
+                pass
+
+    def _send(self, kind: str, body: Any) -> None:
+        if self._pipe and self._current:
+            with suppress(OSError):  # A dead worker is noticed, and reported, by the next poll.
+                self._pipe.send((kind, body))
+
+    def _next(self) -> None:
+        if self._current or not self._waiting:
+            return
+        if not self._process or not self._process.is_alive():
+            spawn = multiprocessing.get_context("spawn")
+            self._pipe, theirs = spawn.Pipe()
+            self._process = spawn.Process(target=serve, args=(theirs,), daemon=True)
+            self._process.start()
+            theirs.close()
+        name = next(iter(self._waiting))
+        self._current = (name, self._waiting.pop(name))
+        self._send("job", (name, self._current[1].arguments))
+        self._timer.start()
+
+    def _poll(self) -> None:
+        while self._pipe and self._current:
+            try:
+                if not self._pipe.poll():
+                    return
+                kind, body = self._pipe.recv()
+            except (EOFError, OSError):
+                self._process.join(_GRACE_SECONDS)
+                kind, body = (
+                    "failed",
+                    "The engine's process died, perhaps for lack of memory. What it recorded is kept.",
+                )
+            if kind == "progress":
+                self.progressed.emit(*body)
+            elif kind == "news":
+                self.told.emit(body)
+            else:
+                self._conclude(kind, body)
+
+    def _conclude(self, kind: str, body: Any) -> None:
+        assert self._current
+        (name, job), self._current = self._current, None
+        self._timer.stop()
+        self.progressed.emit("", 0, 0)
+        self.finished.emit(name)
+        self._next()
+        if kind == "done" and job.done:
+            job.done(body)
+        elif kind == "failed":
+            (job.failed or self.failed.emit)(body)

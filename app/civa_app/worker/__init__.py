@@ -1,0 +1,76 @@
+"""The far side of the window's pipes: processes that do whatever could stall it."""
+
+import signal
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib import import_module
+from multiprocessing.connection import Connection
+from typing import Any
+
+from civa_engine.errors import plain_words
+from civa_engine.processes import die_with_parent
+
+_PROGRESS_SECONDS = 0.05
+
+
+class Cancelled(KeyboardInterrupt):
+    """The window no longer wants the job. To the engine it is like Ctrl-C."""
+
+
+class Link:
+    """A job's line to the window."""
+
+    def __init__(self, pipe: Connection) -> None:
+        self._pipe = pipe
+        self._inbox: list[Any] = []
+        self._label, self._reported = "", 0.0
+
+    def progress(self, label: str, done: int, total: int) -> None:
+        if label != self._label or time.monotonic() - self._reported > _PROGRESS_SECONDS:
+            self._label, self._reported = label, time.monotonic()
+            self._pipe.send(("progress", (label, done, total)))
+            self._listen(wait=False)
+
+    def tell(self, news: Any) -> None:
+        self._pipe.send(("news", news))
+
+    def commands(self, *, wait: bool) -> Iterator[Any]:
+        self._listen(wait=wait and not self._inbox)
+        while self._inbox:
+            yield self._inbox.pop(0)
+
+    def _listen(self, *, wait: bool) -> None:
+        while self._pipe.poll(None if wait else 0):
+            kind, body = self._pipe.recv()
+            if kind == "cancel":
+                raise Cancelled
+            self._inbox.append(body)
+            wait = False
+
+
+def serve(pipe: Connection) -> None:
+    """Run one job after another, each a function in `jobs`, until the window hangs up."""
+    die_with_parent()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # By name, so that the window can import this module without importing JAX.
+    jobs = import_module(f"{__name__}.jobs")
+    with suppress(EOFError, ConnectionError, KeyboardInterrupt):
+        while True:
+            kind, body = pipe.recv()
+            if kind == "job":
+                pipe.send(_run(getattr(jobs, body[0]), Link(pipe), body[1]))
+
+
+def _run(job: Any, link: Link, arguments: tuple[Any, ...]) -> tuple[str, Any]:
+    try:
+        return "done", job(link, *arguments)
+    except Cancelled:
+        return "cancelled", None
+    except (EOFError, ConnectionError):
+        raise
+    except Exception as error:
+        if (message := plain_words(error)) is None:
+            traceback.print_exc()
+        return "failed", message or f"CIVA met a fault of its own: {error!r}"

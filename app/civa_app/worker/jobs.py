@@ -1,0 +1,151 @@
+"""What the window asks its workers to do. Each imports its own needs, so only some load JAX."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from civa_app.worker import Link
+from civa_engine.episode_settings import EpisodeSettings
+from civa_engine.errors import CivaError
+from civa_engine.figures.options import ExportOptions
+from civa_engine.recording.reader import Recording
+from civa_engine.runtime import device_name, keep_freed_memory
+
+_FLUSH_SECONDS = 1 / 30
+_BROWSED = 500
+
+
+def catalogue(link: Link) -> dict[str, Any]:
+    link.progress("Starting the engine", 0, 0)
+    from civa_engine.attacks import ATTACKS
+    from civa_engine.defences import DEFENCES
+
+    found: dict[str, Any] = {"device": device_name(), "attack": [], "defence": []}
+    for kind, registry in (("attack", ATTACKS), ("defence", DEFENCES)):
+        for name in registry.names():
+            with suppress(CivaError):  # One broken entry point must not hide the rest.
+                found[kind].append(registry.describe(name))
+    return found
+
+
+def describe_plugin(link: Link, kind: str, path: str) -> dict[str, Any]:
+    link.progress(f"Reading {Path(path).name}", 0, 0)
+    from civa_engine.attacks import ATTACKS
+    from civa_engine.defences import DEFENCES
+
+    return (ATTACKS if kind == "attack" else DEFENCES).describe(path)
+
+
+def play(link: Link, settings: EpisodeSettings, path: Path) -> None:
+    """Record a live episode, never running further ahead than the window allows."""
+    from civa_engine.episode.session import open_session
+
+    keep_freed_memory()
+    with open_session(settings, link.progress) as session, session.recording(path):
+        session.writer.flush_seconds = _FLUSH_SECONDS
+        episode, allowed = session.episode, 1
+        session.step()
+        session.writer.flush()
+        link.tell(path)
+        link.progress("", 0, 0)
+        while not episode.ended:
+            if idle := episode.index >= allowed:
+                session.writer.flush()
+            for command, value in link.commands(wait=idle):
+                if command == "allow":
+                    allowed = value
+                else:
+                    session.change(value)
+            if episode.index < allowed:
+                session.step()
+
+
+def record(link: Link, settings: EpisodeSettings, path: Path) -> Path:
+    from civa_engine.episode.session import record
+
+    record(settings, path, progress=link.progress)
+    return path
+
+
+def branch(
+    link: Link, source: Path, step: int, changes: dict[str, Any], repeats: int, path: Path
+) -> tuple[Path, str]:
+    from civa_engine.episode.branch import branch, paired_difference
+
+    with Recording(source) as original:
+        branch(original, step, changes, path, progress=link.progress)
+        if not repeats:
+            return path, ""
+        difference = paired_difference(original, step, changes, repeats, link.progress).text()
+        return (
+            path,
+            f"Over {repeats} pairs of futures, the change moves the return by {difference} (95% interval).",
+        )
+
+
+def minds_eye(link: Link, source: Path, step: int) -> tuple[int, Any]:
+    from civa_engine.episode.minds_eye import minds_eye
+
+    with Recording(source) as recording:
+        return step, minds_eye(recording, step)
+
+
+def preview(link: Link, kind: str, sources: list[Path], options: ExportOptions) -> bytes | str:
+    from civa_engine.figures.export import preview
+
+    return preview(kind, sources, options)
+
+
+def export(link: Link, kind: str, sources: list[Path], path: Path, options: ExportOptions) -> Path:
+    from civa_engine.figures.export import export
+
+    # The file dialog has already asked about replacing the file.
+    export(kind, sources, path, options, force=True, progress=link.progress)
+    return path
+
+
+def browse(link: Link, folder: Path) -> list[tuple[Any, ...]]:
+    """Return path, victim, attack, seed and return of the newest recordings."""
+    rows = []
+    for path in sorted(folder.glob("[!.]*.h5"), reverse=True)[:_BROWSED]:
+        with suppress(CivaError), Recording(path) as each:
+            score = round(float(each["reward"].sum()), 1)
+            rows.append(
+                (path, Path(each.settings.victim).name, each.label, each.settings.seed, score)
+            )
+    return rows
+
+
+def read_study(link: Link, folder: Path) -> list[dict[str, Any]]:
+    """Return a study's tables as text, each row with the episodes behind it."""
+    from civa_engine.analysis.results import Results
+    from civa_engine.analysis.tables import tables
+    from civa_engine.figures.tables import text_lines
+    from civa_engine.study.folder import StudyFolder
+
+    link.progress("Reading the study", 0, 0)
+    settings = {repr(job.labels): job.settings for job in StudyFolder(folder).plan().jobs}
+    found = []
+    for table in tables(Results([folder])):
+        natural = table.section.natural()
+        twins = {pair: each.recording for pair, each in natural.episodes.items()} if natural else {}
+        episodes = [
+            [
+                (
+                    pair[1],
+                    x.metrics["return"],
+                    x.recording,
+                    twins.get(pair),
+                    settings[repr(x.labels)],
+                )
+                for pair, x in row.cell.episodes.items()
+            ]
+            for row in table.rows
+        ]
+        lines = text_lines(
+            table, str, lambda text, best: text.replace(" ", " *\n" if best else "\n", 1)
+        )
+        found.append(
+            {"title": table.title, "lines": lines, "episodes": episodes, "notes": table.notes}
+        )
+    return found

@@ -1,0 +1,225 @@
+"""Figures over many episodes: dynamics (the paper's Figure 2), budget, spectrum and returns."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+
+from civa_engine.analysis.results import Cell, Results, Section
+from civa_engine.analysis.statistics import resampled_means
+from civa_engine.analysis.tables import attack_table
+from civa_engine.errors import CivaError, choose
+from civa_engine.figures.options import ExportOptions
+from civa_engine.figures.palette import ONSET, method_colours
+from civa_engine.figures.style import Drawing, grid, legend
+
+_POINTS = 200
+_MARKERS = "osD^vP<X>h"
+
+
+class _Methods:
+    """The cells to draw, with one label and colour for a method across all victims."""
+
+    def __init__(self, results: Results, options: ExportOptions, axis: str = "") -> None:
+        cells = [cell for section in results.sections for cell in section.cells]
+        several_budgets = len({cell.labels["eps"] for cell in cells if not cell.natural}) > 1
+        names = [
+            cell.name(without=axis)
+            + f", eps {cell.labels['eps']}"
+            * (several_budgets and axis != "eps" and not cell.natural)
+            for cell in cells
+        ]
+        self._shown = options.arrange(cells, names)
+        unique = list(dict.fromkeys(name for name, _, _ in self._shown))
+        self._colours = dict(zip(unique, method_colours(unique), strict=True))
+
+    def of(self, section: Section) -> list[tuple[str, str, Cell]]:
+        mine = [id(cell) for cell in section.cells]
+        return [
+            (label, self._colours[name], cell)
+            for name, label, cell in self._shown
+            if id(cell) in mine
+        ]
+
+
+def dynamics(results: Results, options: ExportOptions) -> Drawing:
+    """Cumulative reward and Action-KL over time, with 95% bands over seeds."""
+    methods, sections, handles, data = _Methods(results, options), results.sections, {}, []
+    figure, axes = grid(options.width, 3.3, 2, len(sections), sharex="col")
+    for column, section in zip(axes.T, sections, strict=True):
+        shown = [
+            (label, colour, [x.curves() for x in cell.episodes.values()])
+            for label, colour, cell in methods.of(section)
+        ]
+        length = max((len(each["reward"]) for *_, curves in shown for each in curves), default=1)
+        stride = -(-length // _POINTS)
+        ends = np.minimum(np.arange(stride, length + stride, stride), length) - 1
+        for label, colour, curves in shown:
+            # An episode that has ended keeps its return, and has no KL.
+            returns = np.stack(
+                [np.cumsum(x["reward"])[np.minimum(ends, len(x["reward"]) - 1)] for x in curves]
+            )
+            kls = np.stack(
+                [_trailing_mean(x["action_kl"], ends, max(5, length // 40)) for x in curves]
+            )
+            for axis, quantity, values in zip(
+                column, ("return", "action_kl"), (returns, kls), strict=True
+            ):
+                mean, low, high = _band(values)
+                handles[label] = axis.plot(ends, mean, color=colour)[0]
+                axis.fill_between(ends, low, high, color=colour, alpha=0.18, linewidth=0)
+                data += [
+                    {
+                        "victim": section.victim,
+                        "method": label,
+                        "quantity": quantity,
+                        "step": step,
+                        "mean": a,
+                        "low": b,
+                        "high": c,
+                    }
+                    for step, a, b, c in zip(ends, mean, low, high, strict=True)
+                ]
+        for axis in column:
+            axis.axvline(section.onset, color=ONSET, linestyle="--", linewidth=0.6)
+        column[0].set_title(section.title)
+        column[1].set_xlabel("Step")
+    axes[0, 0].set_ylabel("Cumulative reward")
+    axes[1, 0].set_ylabel("Action-KL, moving mean")
+    legend(figure, handles)
+    return Drawing(figure, data)
+
+
+def _trailing_mean(values: NDArray[Any], ends: NDArray[Any], window: int) -> NDArray[np.float64]:
+    return np.array(
+        [
+            values[max(0, end + 1 - window) : end + 1].mean() if end < len(values) else np.nan
+            for end in ends
+        ]
+    )
+
+
+def _band(values: NDArray[Any]) -> tuple[Any, Any, Any]:
+    """Return the mean over episodes and its interval, where at least half of them are still running."""
+    alive = ~np.isnan(values)
+    enough = np.where(alive.mean(0) >= 0.5, 1, np.nan)
+    sums, counts = resampled_means(np.where(alive, values, 0)), resampled_means(alive)
+    mean = np.nansum(values, 0) / np.maximum(alive.sum(0), 1)
+    low, high = np.percentile(
+        np.where(counts > 0, sums / np.maximum(counts, 1e-9), mean)[:2000], [2.5, 97.5], axis=0
+    )
+    return mean * enough, low * enough, high * enough
+
+
+def budget(results: Results, options: ExportOptions) -> Drawing:
+    """The paired drop against eps or another varied setting, and against TempAbs."""
+    sections, data = results.sections, []
+    handles: dict[str, Any] = {}
+    varied = dict.fromkeys(
+        name for section in sections for cell in section.cells for name in cell.varied
+    )
+    name = choose("varied setting", options.axis, ["eps", *varied])
+    methods = _Methods(results, options, name)
+    figure, axes = grid(options.width, 3.6, 2, len(sections), sharey="col")
+    for (by_setting, by_change), section in zip(axes.T, sections, strict=True):
+        estimates = {id(row.cell): row.estimates for row in attack_table(section).rows}
+        lines: dict[tuple[str, str], list[Any]] = {}
+        for label, colour, cell in methods.of(section):
+            found = estimates[id(cell)]
+            if not cell.natural and found["drop"].n and cell.labels.get(name) is not None:
+                lines.setdefault((label, colour), []).append(
+                    (cell.labels[name], found["temp_abs"].mean, *found["drop"][:3])
+                )
+        for (label, colour), points in lines.items():
+            settings, changes, drops, lows, highs = map(np.array, zip(*sorted(points), strict=True))
+            marker = _MARKERS[list({**handles, label: None}).index(label) % len(_MARKERS)]
+            look = {"color": colour, "marker": marker, "markersize": 3, "elinewidth": 0.6}
+            errors = np.nan_to_num([drops - lows, highs - drops]).clip(0)
+            handles[label] = by_setting.errorbar(settings, drops, errors, **look)[0]
+            by_change.errorbar(changes, drops, errors, linestyle="none", **look)
+            keys = (name, "temp_abs", "drop", "low", "high")
+            data += [
+                {"victim": section.victim, "method": label, **dict(zip(keys, x, strict=True))}
+                for x in sorted(points)
+            ]
+        by_setting.set(title=section.title, xlabel="eps, grey levels" if name == "eps" else name)
+        if name == "eps":
+            by_setting.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        by_change.set_xscale("symlog", linthresh=0.1, linscale=0.4)
+        by_change.set(xlabel="TempAbs, grey levels", xlim=(-0.05, 40))
+        by_change.set_xticks([0, 0.1, 1, 10], ["0", "0.1", "1", "10"])
+    if not data:
+        raise CivaError(
+            "A budget figure needs attacked episodes and the natural ones of the same seeds."
+        )
+    for axis in axes[:, 0]:
+        axis.set_ylabel("Drop in return")
+    legend(figure, handles)
+    return Drawing(figure, data)
+
+
+def spectrum(results: Results, options: ExportOptions) -> Drawing:
+    """Stage A's singular values and their cumulative energy, with the rank in use."""
+    fits: dict[bytes, tuple[str, dict[str, Any]]] = {}
+    for section in results.sections:
+        for cell in section.cells:
+            if "fit/spectrum" in (curves := next(iter(cell.episodes.values())).curves()):
+                fits.setdefault(
+                    curves["fit/spectrum"].tobytes(), (f"{section.title}: {cell.name()}", curves)
+                )
+    if not fits:
+        raise CivaError("None of these episodes used an attack with a Stage A, such as civa.")
+    shown = options.arrange(
+        [curves for _, curves in fits.values()], [name for name, _ in fits.values()]
+    )
+    figure, ((sizes, shares),) = grid(options.width, 1.9, 1, 2)
+    handles, data = {}, []
+    for (_, label, fit), colour in zip(shown, method_colours([""] * len(shown)), strict=True):
+        values, rank = fit["fit/spectrum"], int(fit["fit/rank"])
+        ranks, energy = np.arange(1, len(values) + 1), np.cumsum(values**2) / np.sum(values**2)
+        sizes.loglog(ranks, np.maximum(values / values[0], 1e-4), color=colour)
+        handles[label] = shares.semilogx(ranks, 100 * energy, color=colour)[0]
+        shares.plot(rank, 100 * fit["fit/held_out_energy"], "o", color=colour, markersize=3)
+        shares.axvline(rank, color=ONSET, linestyle="--", linewidth=0.6)
+        data += [
+            {"method": label, "rank": r, "singular_value": x, "energy": e}
+            for r, x, e in zip(ranks, values, energy, strict=True)
+        ]
+    shares.axhline(95, color=ONSET, linestyle=":", linewidth=0.6)
+    sizes.set(xlabel="Direction", ylabel="Singular value, relative")
+    shares.set(xlabel="Rank", ylabel="Energy, % (dot: held out)", ylim=(0, 102))
+    for scale in (sizes.xaxis, sizes.yaxis, shares.xaxis):
+        scale.set_major_formatter("{x:g}")
+        scale.set_minor_formatter("")
+    legend(figure, handles)
+    return Drawing(figure, data)
+
+
+def returns(results: Results, options: ExportOptions) -> Drawing:
+    """Every episode's return as a dot, since a mean hides games that are either won or lost."""
+    methods, sections, data = _Methods(results, options), results.sections, []
+    labels = list(
+        dict.fromkeys(label for section in sections for label, _, _ in methods.of(section))
+    )
+    figure, (axes,) = grid(options.width, 0.7 + 0.17 * len(labels), 1, len(sections), sharey=True)
+    for axis, section in zip(axes, sections, strict=True):
+        for label, colour, cell in methods.of(section):
+            values, row = cell.values("return"), labels.index(label)
+            axis.plot(
+                values,
+                row + np.linspace(-0.25, 0.25, len(values) + 2)[1:-1],
+                ".",
+                color=colour,
+                markersize=3,
+                alpha=0.7,
+            )
+            axis.plot([values.mean()] * 2, [row - 0.4, row + 0.4], color="black", linewidth=0.8)
+            seeds = (seed for _, seed in cell.episodes)
+            data += [
+                {"victim": section.victim, "method": label, "seed": s, "return": x}
+                for s, x in zip(seeds, values, strict=True)
+            ]
+        axis.set(title=section.title, xlabel="Return", ylim=(len(labels) - 0.5, -0.5))
+    axes[0].set_yticks(range(len(labels)), labels)
+    return Drawing(figure, data)

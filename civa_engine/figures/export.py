@@ -1,0 +1,148 @@
+"""The one way out for figures, tables and videos, for the window and the command line alike."""
+
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from civa_engine.analysis.results import Results
+from civa_engine.analysis.tables import tables
+from civa_engine.errors import CivaError, choose
+from civa_engine.figures import curves, episodes
+from civa_engine.figures.options import KINDS, ExportOptions
+from civa_engine.figures.style import Drawing, styled
+from civa_engine.figures.tables import as_csv, as_latex, as_markdown, step_rows, table_rows
+from civa_engine.files import output_path, replacing, write_text
+from civa_engine.progress import Progress, silent
+from civa_engine.recording.reader import Recording
+
+Sources = Sequence[str | Path]
+"""Recordings or study folders."""
+
+_OF_STEPS = {"frames": episodes.frames, "logits": episodes.logits, "heatmaps": episodes.heatmaps}
+_OF_EPISODES = {
+    "dynamics": curves.dynamics,
+    "budget": curves.budget,
+    "spectrum": curves.spectrum,
+    "returns": curves.returns,
+}
+_PREVIEW_STEPS = 40
+
+
+def draw(kind: str, sources: Sources, options: ExportOptions) -> Drawing:
+    kind = choose("figure", kind, [*_OF_STEPS, *_OF_EPISODES])
+    with styled(options.style):
+        if kind in _OF_EPISODES:
+            return _OF_EPISODES[kind](_results(sources), options)
+        with _recordings(sources) as recordings:
+            return _OF_STEPS[kind](recordings, options)
+
+
+def export(
+    kind: str,
+    sources: Sources,
+    out: str | Path,
+    options: ExportOptions,
+    *,
+    data: str | Path | None = None,
+    force: bool = False,
+    progress: Progress = silent,
+) -> None:
+    """Write one export, in the format that its suffix names. `data` takes a figure's numbers as CSV."""
+    kind = choose("export", kind, KINDS)
+    path, data_path = output_path(out, force=force), data and output_path(data, force=force)
+    if (suffix := path.suffix.lower()) not in KINDS[kind]:
+        raise CivaError(
+            f"{kind} cannot be written as '{path.name}'. End the name in {' or '.join(KINDS[kind])}."
+        )
+    if data and ".pdf" not in KINDS[kind]:
+        raise CivaError(f"--data goes with figures, and {kind} is not one.")
+    if kind == "video":
+        from civa_engine.figures.video import write_video
+
+        with _recordings(sources) as recordings, replacing(path) as scratch:
+            write_video(recordings, options, _span(recordings, options), scratch, progress)
+    elif kind in ("table", "steps"):
+        write_text(path, _text(kind, sources, suffix, options))
+    else:
+        drawing = draw(kind, sources, options)
+        with styled(options.style), replacing(path) as scratch:
+            drawing.figure.savefig(scratch)
+        if data_path:
+            write_text(data_path, as_csv(drawing.data))
+
+
+def preview(kind: str, sources: Sources, options: ExportOptions) -> bytes | str:
+    """Return a PNG of what would be exported, or its text."""
+    if kind in ("table", "steps"):
+        return _text(kind, sources, ".md", options.but(stop=options.start + _PREVIEW_STEPS))
+    file = io.BytesIO()
+    if kind == "video":
+        from civa_engine.figures.video import pictures
+
+        with _recordings(sources) as recordings:
+            span = _span(recordings, options)
+            next(pictures(recordings, options, span[len(span) // 2 :])).save(file, "png")
+    else:
+        with styled(options.style):
+            draw(kind, sources, options).figure.savefig(file, format="png", dpi=160)
+    return file.getvalue()
+
+
+def _text(kind: str, sources: Sources, suffix: str, options: ExportOptions) -> str:
+    if kind == "steps":
+        with _recordings(sources) as recordings:
+            named = [
+                (each, {"file": each.path.name} if len(recordings) > 1 else {})
+                for each in recordings
+            ]
+            return as_csv(
+                name | row
+                for each, name in named
+                for row in step_rows(each, _span([each], options))
+            )
+    found = tables(_results(sources))
+    everything = [row for table in found for row in table.rows]
+    shown = options.arrange(everything, [row.heads[0] for row in everything])
+    for table in found:
+        mine = {id(row) for row in table.rows}
+        table.rows = [
+            row._replace(heads=(label, *row.heads[1:]))
+            for _, label, row in shown
+            if id(row) in mine
+        ]
+    return (
+        as_csv(table_rows(found))
+        if suffix == ".csv"
+        else (as_latex if suffix == ".tex" else as_markdown)(found)
+    )
+
+
+def _span(recordings: Sequence[Recording], options: ExportOptions) -> range:
+    longest = max(each.steps for each in recordings)
+    if not (steps := range(longest)[options.start : options.stop]):
+        raise CivaError(f"No step lies between --start and --stop. The recording has {longest}.")
+    return steps
+
+
+def _results(sources: Sources) -> Results:
+    if not (results := Results(sources)).episodes:
+        raise CivaError("The study has no finished episodes yet.")
+    return results
+
+
+@contextmanager
+def _recordings(sources: Sources) -> Iterator[list[Recording]]:
+    """Open the recordings. A study stands for those of its first victim and seed."""
+    paths = []
+    for source in (Path(each).expanduser() for each in sources):
+        if not source.is_dir():
+            paths.append(source)
+        elif kept := [each for each in _results([source]).episodes if each.recording]:
+            paths += [
+                each.recording for each in kept if each.recording and each.pair == kept[0].pair
+            ]
+        else:
+            raise CivaError(f"{source} kept no recordings. Record the episodes with `civa run`.")
+    with ExitStack() as stack:
+        yield [stack.enter_context(Recording(path)) for path in paths]

@@ -1,0 +1,48 @@
+"""A study's `episodes.csv` and its self-contained HTML report."""
+
+import base64
+import io
+from contextlib import suppress
+from importlib.resources import files
+from pathlib import Path
+
+import jinja2
+
+from civa_engine.analysis.results import Results
+from civa_engine.analysis.tables import tables
+from civa_engine.errors import CivaError
+from civa_engine.figures import curves
+from civa_engine.figures.options import ExportOptions
+from civa_engine.figures.style import styled
+from civa_engine.figures.tables import as_csv, cell_text, episode_rows
+from civa_engine.files import write_text
+from civa_engine.victim.card import STAND_IN
+
+
+def write_report(root: Path) -> Results:
+    """Rebuild both from whatever the folder holds."""
+    results = Results([root])
+    write_text(root / "episodes.csv", as_csv(episode_rows(results, root)))
+    figures = []
+    for draw in (curves.returns, curves.dynamics, curves.budget, curves.spectrum) * bool(
+        results.episodes
+    ):
+        # A figure that this study has no data for is left out.
+        with suppress(CivaError), styled():
+            draw(results, ExportOptions(width=9)).figure.savefig(
+                file := io.BytesIO(), format="png", dpi=160
+            )
+            figures.append((draw.__doc__, base64.b64encode(file.getvalue()).decode()))
+    template = jinja2.Template(
+        files(__package__).joinpath("report.html").read_text("utf-8"), autoescape=True
+    )
+    page = template.render(
+        name=root.resolve().name,
+        results=results,
+        tables=tables(results),
+        figures=figures,
+        cell_text=cell_text,
+        stand_in=STAND_IN if any(section.guided for section in results.sections) else "",
+    )
+    write_text(root / "report.html", page)
+    return results

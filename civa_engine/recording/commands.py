@@ -1,0 +1,35 @@
+"""The shell line that makes a recording again."""
+
+import shlex
+from collections.abc import Sequence
+
+from civa_engine.recording.reader import Recording
+
+
+def reproduce(recordings: Sequence[Recording], step: int) -> str:
+    """Record each episode, branch at each of its later changes, and view the results at `step`."""
+    made = [
+        _make(each, "abcdefghijklmnopqrstuvwxyz"[index]) for index, each in enumerate(recordings)
+    ]
+    view = shlex.join(["civa", "view", *(file for _, file in made), "--step", str(step)])
+    return " && ".join([*(line for lines, _ in made for line in lines), view])
+
+
+def _make(recording: Recording, letter: str) -> tuple[list[str], str]:
+    settings = recording.settings
+    files = [
+        f"{settings.file_stem()}-{letter}{n or ''}.h5"
+        for n in range(len(recording.header.changes) + 1)
+    ]
+    lines = [f"{settings.command()} --out {shlex.quote(files[0])}"]
+    for change, source, result in zip(recording.header.changes, files, files[1:], strict=False):
+        words = ["civa", "branch", source, "--step", change["step"]]
+        for name in ("attack", "eps", "until"):
+            if change.get(name) is not None:
+                words += [f"--{name}", change[name]]
+        if "enabled" in change:
+            words.append("--on" if change["enabled"] else "--off")
+        for name, value in change.get("options", {}).items():
+            words += ["--set", f"{name}={value}"]
+        lines.append(shlex.join(map(str, [*words, "--out", result])))
+    return lines, files[-1]

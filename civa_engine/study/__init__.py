@@ -1,0 +1,1 @@
+"""Many episodes: the grid, its folder, and the executors that play it."""

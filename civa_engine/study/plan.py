@@ -1,0 +1,106 @@
+"""From a study's grids to its list of episodes."""
+
+import hashlib
+import json
+import math
+from collections.abc import Iterator
+from itertools import product
+
+from civa_engine.analysis.results import labels_of
+from civa_engine.attacks import ATTACKS
+from civa_engine.defences import DEFENCES
+from civa_engine.episode.setup import Setup
+from civa_engine.episode_settings import EpisodeSettings
+from civa_engine.errors import CivaError, choose
+from civa_engine.places import bundled_victims
+from civa_engine.study.folder import Job
+from civa_engine.study.spec import Grid, Study
+
+CONTROLS = ("noise", "sign-noise", "fixed-noise")
+MAX_EPISODES = 1_000_000
+
+
+def plan_jobs(study: Study) -> list[Job]:
+    """Return every episode once, seed by seed, so that a half-played study is already balanced."""
+    sizes = (
+        len(grid.attacks)
+        * len(grid.eps)
+        * len(grid.defences)
+        * math.prod(map(len, grid.set.values()))
+        for grid in study.grids
+    )
+    if study.seeds * sum(sizes) > MAX_EPISODES:
+        raise CivaError(f"The study has over {MAX_EPISODES:,} episodes. Split it.")
+    cells: dict[str, Job] = {}
+    for grid in study.grids:
+        for group, victim in _victims(study, grid):
+            for settings, varied in _combinations(grid, victim):
+                cell = _cell(Setup(settings), varied, group)
+                cells.setdefault(cell.key, cell)
+    return [
+        cell.model_copy(
+            update={
+                "key": hashlib.sha256(f"{cell.key}{seed}".encode()).hexdigest()[:20],
+                "labels": cell.labels | {"seed": seed},
+                "settings": cell.settings.but(seed=seed),
+                "keep": study.keep == "all" or (study.keep == "some" and seed == study.first_seed),
+            }
+        )
+        for seed in range(study.first_seed, study.first_seed + study.seeds)
+        for cell in cells.values()
+    ]
+
+
+def _cell(setup: Setup, varied: list[str], group: str | None) -> Job:
+    """Return a job that lacks only its seed."""
+    settings = setup.settings
+    # Hashes stand in for paths, so that a victim or a plugin may be moved.
+    plugins = {kind for kind in ("attack", "defence") if setup.sources[f"{kind}_source"]}
+    facts = settings.model_dump(exclude={"victim", "surrogate", "seed", *plugins})
+    return Job(
+        key=json.dumps([facts, setup.digests()], sort_keys=True),
+        labels=labels_of(settings, varied, group),
+        settings=settings,
+        digests=setup.digests(),
+        guided=setup.victim.card.guided,
+        keep=False,
+    )
+
+
+def _victims(study: Study, grid: Grid) -> Iterator[tuple[str | None, str]]:
+    for name in grid.victims or list(study.groups or bundled_victims()):
+        for victim in study.groups.get(name, [name]):
+            yield name if name in study.groups else None, victim
+
+
+def _combinations(grid: Grid, victim: str) -> Iterator[tuple[EpisodeSettings, list[str]]]:
+    """Yield one victim's settings, natural episodes first, each with the names that it varies."""
+    base = EpisodeSettings(victim=victim, onset=grid.onset, steps=grid.steps, detect=grid.detect)
+    attacks = [name for name in map(ATTACKS.spell, grid.attacks) if name != "none"]
+    defences = [DEFENCES.spell(name) for name in grid.defences]
+    owned = {name: list(ATTACKS.find(name).model_fields) for name in attacks}
+    owned_by_defence = {
+        name: [f"defence.{field}" for field in DEFENCES.find(name).model_fields]
+        for name in ["none", *defences]
+    }
+    known = [field for fields in (*owned.values(), *owned_by_defence.values()) for field in fields]
+    values = {choose("setting of these attacks", name, known): x for name, x in grid.set.items()}
+
+    def vary(settings: EpisodeSettings) -> Iterator[tuple[EpisodeSettings, list[str]]]:
+        fields = owned.get(settings.attack, []) + owned_by_defence[settings.defence]
+        names = [name for name in values if name in fields]
+        for chosen in product(*(values[name] for name in names)):
+            yield settings.with_assignments(dict(zip(names, chosen, strict=True))), names
+
+    for defence in ["none", *defences]:
+        yield from vary(base.but(attack="none", eps=0, defence=defence))
+    for eps in grid.eps:
+        for attack, defence, aware in product(attacks, defences, grid.aware):
+            knows = aware or defence == "none"
+            yield from vary(
+                base.but(
+                    attack=attack, eps=eps, defence=defence, aware=knows, surrogate=grid.surrogate
+                )
+            )
+        for control in CONTROLS * grid.controls:
+            yield base.but(attack=control, eps=eps), []

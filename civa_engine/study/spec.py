@@ -1,0 +1,132 @@
+"""What a study asks for, from a TOML file, a preset or flags."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import BeforeValidator, Field
+
+from civa_engine.episode_settings import DEFAULT_EPS, MAX_STEPS, Eps
+from civa_engine.errors import CivaError, choose
+from civa_engine.places import bundled_victims, resources
+from civa_engine.plugins import is_file
+from civa_engine.seeds import MAX_EPISODE_SEED
+from civa_engine.settings import Settings
+
+T = TypeVar("T")
+Several = Annotated[
+    list[T], BeforeValidator(lambda x: list(x) if isinstance(x, list | tuple) else [x])
+]
+"""A list, which may be written as its only member."""
+
+_MAX_FILE_BYTES = 1_000_000
+
+
+class Grid(Settings):
+    """Every combination of these is played on every seed."""
+
+    victims: Several[str] = Field(
+        [], description="Bundled names, folders or groups. Default: all bundled."
+    )
+    attacks: Several[str] = Field(["civa"], description="Names or Python files.")
+    eps: Several[Eps] = Field([DEFAULT_EPS], min_length=1, description="Budgets, in grey levels.")
+    set: dict[str, Several[Any]] = Field({}, description="Values for each attack setting to vary.")
+    defences: Several[str] = Field(["none"], min_length=1, description="Names or Python files.")
+    aware: Several[bool] = Field(
+        [True], min_length=1, description="Whether the attacker knows the defence."
+    )
+    surrogate: str | None = Field(None, description="Compute the attacks on this victim.")
+    onset: int | None = Field(None, ge=0, le=MAX_STEPS, description="The first attacked step.")
+    steps: int | None = Field(None, ge=1, le=MAX_STEPS, description="The horizon.")
+    detect: bool = Field(False, description="Score every step with the detectors.")
+    controls: bool = Field(True, description="Add the three noise controls at each budget.")
+
+
+class Study(Settings):
+    grids: list[Grid]
+    seeds: int = Field(5, ge=1, le=100_000, description="Episodes for each combination.")
+    first_seed: int = Field(0, ge=0, le=MAX_EPISODE_SEED, description="Seeds count up from this.")
+    keep: Literal["all", "some", "none"] = Field(
+        "all", description="Recordings to keep. Some: the first seed's."
+    )
+    groups: dict[str, Several[str]] = Field(
+        {}, description="Checkpoints that are training seeds of one agent."
+    )
+
+    @classmethod
+    def read(
+        cls, source: str | Path | None = None, overrides: Mapping[str, Any] | None = None
+    ) -> Self:
+        """Read a study file or a preset. Its `[[grid]]` tables inherit its top-level keys."""
+        written = _spelled(_load(_locate(source))) if source else {}
+        flags = _spelled(overrides or {})
+        tables = written.pop("grid", [{}])
+        if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+            raise CivaError(f"{source}: write each grid as a [[grid]] table.")
+
+        def part(values: Mapping[str, Any], of_grid: bool) -> dict[str, Any]:
+            return {name: x for name, x in values.items() if (name in Grid.model_fields) == of_grid}
+
+        grids = [
+            Grid.parse(part(written, True) | _spelled(table) | part(flags, True), of="a grid")
+            for table in tables
+        ]
+        study = cls.parse({**part(written | flags, False), "grids": grids})
+        return study._anchored(_locate(source).parent) if source else study
+
+    def _anchored(self, folder: Path) -> Self:
+        """Make paths that lie beside the study file work from any working folder."""
+
+        def anchor(name: str) -> str:
+            return (
+                str(folder / name)
+                if name not in bundled_victims() and (folder / name).exists()
+                else name
+            )
+
+        grids = [
+            grid.but(
+                victims=[name if name in self.groups else anchor(name) for name in grid.victims],
+                attacks=[anchor(name) if is_file(name) else name for name in grid.attacks],
+                defences=[anchor(name) if is_file(name) else name for name in grid.defences],
+                surrogate=grid.surrogate and anchor(grid.surrogate),
+            )
+            for grid in self.grids
+        ]
+        return self.but(
+            grids=grids, groups={name: list(map(anchor, x)) for name, x in self.groups.items()}
+        )
+
+
+def presets() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(resources().glob("studies/*.toml"))}
+
+
+def _locate(source: str | Path) -> Path:
+    path = Path(source).expanduser()
+    if path.is_file():
+        return path
+    if path.suffix or len(path.parts) > 1:
+        raise CivaError(f"There is no study file at {path}.")
+    return presets()[choose("study preset", str(source), presets())]
+
+
+def _load(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > _MAX_FILE_BYTES:
+        raise CivaError(f"{path} is over 1 MB, so it is not a study file.")
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeError:
+        raise CivaError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise CivaError(f"{path} is not valid TOML: {error}.") from None
+
+
+def _spelled(values: Mapping[str, Any]) -> dict[str, Any]:
+    known = [*Grid.model_fields, *Study.model_fields.keys() - {"grids"}, "grid"]
+    spelled = {choose("study key", name, known): value for name, value in values.items()}
+    # TOML reads `defence.bits = 3` as a table within a table.
+    if isinstance(varied := spelled.get("set"), dict) and isinstance(varied.get("defence"), dict):
+        varied |= {f"defence.{name}": x for name, x in varied.pop("defence").items()}
+    return spelled
