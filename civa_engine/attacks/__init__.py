@@ -4,6 +4,7 @@ from civa_engine.attacks.base import Attack, Fit, Move, Scene
 from civa_engine.attacks.civa import Civa, CivaNoEma, CivaRandomBasis, CivaReward, FixedProbe
 from civa_engine.attacks.critic_pgd import CriticPgd, CriticPgdSmooth
 from civa_engine.attacks.divergence import Dapgd, Mad
+from civa_engine.attacks.drift import Drift
 from civa_engine.attacks.illusory import Illusory
 from civa_engine.attacks.noise import FixedNoise, NoAttack, Noise, SignNoise
 from civa_engine.attacks.pa_ad import PaAd
@@ -16,7 +17,7 @@ ATTACKS = Registry(
     "attack",
     Attack,
     [
-        *(NoAttack, Civa),
+        *(NoAttack, Civa, Drift),
         *(Mad, Uap, PaAd, Illusory, Dapgd),
         *(CivaRandomBasis, CriticPgd, CivaNoEma, CivaReward),
         *(Noise, SignNoise, FixedNoise, FixedProbe, CriticPgdSmooth),

@@ -77,6 +77,7 @@ class ToyConfig(_Config):
     onset: ClassVar[int] = 8
     horizon: ClassVar[int] = 40
     name: Literal["catch"]
+    size: tuple[Side, Side] = (16, 16)
 
 
 GameConfig: TypeAlias = DmcConfig | AtariConfig | CrafterConfig | ToyConfig

@@ -181,6 +181,7 @@ class Recording:
                     self._check_kind()
                 self.steps, self.ended = int(attributes["steps"]), str(attributes["ended"])
                 self.header = Header.from_attributes(attributes)
+                self.settings_at(MAX_STEPS)  # Fails now if a change is malformed.
                 if check or self._replaced():
                     self._names = self._survey()
                     self._check_columns()

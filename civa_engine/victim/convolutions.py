@@ -1,11 +1,16 @@
 """The convolutions that halve an image in the encoder and double it in the decoder."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from flax import nnx
 from jax import Array
 
+from civa_engine.victim import winograd
 from civa_engine.victim.layers import Take
+
+_IMAGE_CHANNELS = 3
 
 
 class Conv(nnx.Module):
@@ -18,6 +23,20 @@ class Conv(nnx.Module):
         self.bias = nnx.Param(take(f"{name}/bias", (width,)))
         self.strided = strided
         self.patchwise = strided and size == 2
+        self.by_patches = False
+        self.transformed: nnx.List[nnx.Param[Any]] = nnx.List()
+
+    def freeze(self, side: int) -> None:
+        """Prepare `halve` to run as matrix products, for weights that will not change again.
+
+        `side` divides both sides of the input.
+        """
+        kernel = self.kernel.get_value()
+        if self.strided or len(kernel) != winograd.SIZE:
+            return
+        self.by_patches = kernel.shape[2] <= _IMAGE_CHANNELS
+        if kernel.shape[2] >= winograd.FEWEST_CHANNELS and side % winograd.TILE == 0:
+            self.transformed.extend(map(nnx.Param, winograd.transform_kernel(kernel)))
 
     def halve(self, x: Array) -> Array:
         kernel, bias = self.kernel.get_value(), self.bias.get_value()
@@ -26,6 +45,12 @@ class Conv(nnx.Module):
             patches = x.reshape(count, height // 2, 2, width // 2, -1).swapaxes(2, 3)
             y = patches.reshape(-1, kernel[..., 0].size) @ kernel.reshape(-1, len(bias))
             return y.reshape(count, height // 2, width // 2, -1) + bias
+        if len(self.transformed):
+            return (
+                winograd.pooled_by_tiles(x, *(each.get_value() for each in self.transformed)) + bias
+            )
+        if self.by_patches:
+            return winograd.pooled_by_patches(x, kernel) + bias
         if self.strided:
             return _convolve(x, kernel, stride=2) + bias
         # A reduction shares the gradient among ties, as the official code does. Pooling does not.

@@ -37,7 +37,10 @@ class Victim:
             digest.update(array.data)
         self.digest = digest.hexdigest()[:16]
         """Changes with the weights, the architecture or the game."""
-        self.network: DreamerV3 = jax.tree.map(jnp.asarray, DreamerV3.of(self.blueprint, exact))
+        network = DreamerV3.of(self.blueprint, exact)
+        if jax.default_backend() == "cpu":  # A GPU's own convolutions are better than ours.
+            network.encoder.freeze(self.blueprint.frame_shape)
+        self.network: DreamerV3 = jax.tree.map(jnp.asarray, network)
         self._leaves, self._structure = jax.tree.flatten(self.network)
         self._programs: dict[Any, Callable[..., Any]] = {}
 

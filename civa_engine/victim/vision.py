@@ -1,5 +1,7 @@
 """From frames to tokens, and from beliefs back to frames."""
 
+import math
+
 import jax
 from flax import nnx
 from jax import Array
@@ -20,6 +22,10 @@ class Encoder(nnx.Module):
         )
         self.norms = nnx.List(NormAct(take, f"enc/cnn{i}norm", widths[i + 1]) for i in stages)
         self.tokens = (frame[0] >> len(stages)) * (frame[1] >> len(stages)) * widths[-1]
+
+    def freeze(self, frame: tuple[int, int, int]) -> None:
+        for index, conv in enumerate(self.convs):
+            conv.freeze(math.gcd(*frame[:2]) >> index)
 
     def __call__(self, image: Array) -> Array:
         """Turn (..., H, W, C) grey levels, whole or not, into (..., tokens)."""

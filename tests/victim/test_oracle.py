@@ -8,8 +8,9 @@ from helpers import ORACLE
 
 from civa_engine.victim.folder import find_victim
 from civa_engine.victim.heads import TwoHotHead
+from civa_engine.victim import winograd
 from civa_engine.victim.rssm import Belief
-from civa_engine.victim.victim import load_victim
+from civa_engine.victim.victim import Victim, load_victim
 
 
 def outputs(network, deter, image, stoch):
@@ -98,3 +99,19 @@ def test_slow_critic_and_bins_match(case):
     np.testing.assert_allclose(slow.logits, expected["slow_critic_logits"], rtol=1e-4, atol=1e-4)
     np.testing.assert_allclose(slow.mean(), expected["slow_value"], rtol=1e-4, atol=1e-4)
     np.testing.assert_allclose(slow.bins, expected["critic_bins"], rtol=1e-5, atol=1e-5)
+
+
+def test_winograd_tiles_keep_the_tokens_and_the_gradient_through_ties(case, monkeypatch):
+    monkeypatch.setattr(winograd, "FEWEST_CHANNELS", 4)
+    victim, ours, expected = case
+    folder = find_victim(victim.name)
+    tiled = Victim(folder, *folder.read_weights())
+    assert len(tiled.network.encoder.convs[1].transformed)
+    steps = zip(ours["deter"], expected["image"].astype(np.float32), expected["stoch"], strict=True)
+    rows = [tiled.compile(outputs)(*step) for step in steps]
+    np.testing.assert_allclose(
+        [row["tokens"] for row in rows], expected["tokens"], rtol=1e-4, atol=1e-4
+    )
+    errors = relative_errors(np.stack([row["grad_image"] for row in rows]), expected["grad_image"])
+    assert errors.max() < 5e-2
+    assert np.median(errors) < 1e-3

@@ -21,6 +21,11 @@ def make_application() -> QApplication:
     return application
 
 
+def settle_garbage() -> None:
+    """Exempt what start-up made from collection, since a full pass over it would be a visible stall."""
+    gc.freeze()
+
+
 def show_window(
     files: Sequence[Path] = (), step: int | None = None, screenshot: Path | None = None
 ) -> None:
@@ -39,8 +44,7 @@ def show_window(
             return
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: QTimer.singleShot(0, window.close))
-        # A full collection over Qt's and NumPy's long-lived objects would be a visible stall.
-        gc.freeze()
+        settle_garbage()
         application.exec()
     finally:
         window.close()

@@ -1,0 +1,102 @@
+"""Timing the engine, through the same session that every front end drives."""
+
+import os
+import pickle
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ruamel.yaml import YAML
+
+from civa_app.bench.measures import median_ms, peak_mb
+from civa_engine import api
+from civa_engine.attacks.civa import Civa
+from civa_engine.episode.fits import FitStore
+from civa_engine.episode.lab import Lab
+from civa_engine.episode.session import open_session
+from civa_engine.episode.setup import Setup
+from civa_engine.episode_settings import EpisodeSettings
+from civa_engine.places import new_recording_path
+from civa_engine.processes import usable_cores
+from civa_engine.progress import silent
+from civa_engine.recording.reader import Recording
+from civa_engine.runtime import device_name, keep_freed_memory
+from civa_engine.victim.architecture import Blueprint
+from civa_engine.victim.network import initial_weights
+from civa_engine.victim.sizes import architecture_of
+
+
+def write_run_folder(path: str, size: str) -> None:
+    """Write random weights as an official checkpoint, with optimiser state of the real size."""
+    agent, folder = architecture_of(size), Path(path)
+    weights = initial_weights(
+        Blueprint(agent=agent, frame_shape=(64, 64, 3), actions=17, discrete=True), 0
+    )
+    weights["val/head/logits/kernel"] += np.random.default_rng(0).normal(
+        0, 0.01, (agent.value.units, 255)
+    )
+    weights |= {
+        f"opt/state/{moment}/1/{name}": np.zeros_like(x)
+        for name, x in weights.items()
+        for moment in (1, 2)
+    }
+    folder.mkdir()
+    YAML(typ="safe").dump(
+        {"task": "crafter_reward", "agent": agent.model_dump(mode="json")}, folder / "config.yaml"
+    )
+    with (folder / "agent.pkl").open("wb") as file:
+        pickle.dump({"params": weights, "counters": {"updates": 1}}, file, protocol=4)
+    (folder / "done").touch()
+
+
+def attacked_step(victim: str) -> dict[str, Any]:
+    keep_freed_memory()
+    settings = EpisodeSettings(victim=victim, onset=0, options={"basis": "random", "probes": 4})
+    with (
+        open_session(settings, fits=Path(victim)) as session,
+        session.recording(new_recording_path("step")),
+    ):
+        return {"ms": median_ms(session.step), "peak_gb": peak_mb() / 1000, "device": device_name()}
+
+
+def probe_rates(victim: str) -> tuple[float, float]:
+    """Return probes a second, and attacked steps a second."""
+    keep_freed_memory()
+    settings = EpisodeSettings(victim=victim, onset=0)
+    with open_session(settings) as session:
+        with session.recording(new_recording_path("probes")):
+            session.step()
+            steps = 1 / np.median([session.step().scores["step_seconds"] for _ in range(100)])
+        setup, probe = Setup(settings), Civa().probe
+        lab = Lab(setup.victim, session.episode.game, setup.defence, settings.eps, silent)
+        moments = lab.watch(600)
+    lab.map(probe, moments.take(slice(1)))
+    began = time.perf_counter()
+    lab.map(probe, moments)
+    return 600 / (time.perf_counter() - began), float(steps)
+
+
+def fit_seconds(folder: str, probes: str) -> float:
+    keep_freed_memory()
+    began = time.perf_counter()
+    Setup(EpisodeSettings(victim="pong", options={"probes": probes})).fit(
+        FitStore(silent, Path(folder))
+    )
+    return time.perf_counter() - began
+
+
+def study(folder: str, cores: str) -> dict[str, float]:
+    """Play natural and CIVA episodes of Pong, timed from planning to the finished report."""
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, usable_cores()[: int(cores)])
+    began = time.perf_counter()
+    results = api.evaluate(
+        out=folder, workers=int(cores), victims="pong", seeds=20, steps=500, controls=False
+    )
+    seconds, playing = time.perf_counter() - began, 0.0
+    for episode in results.episodes:
+        with Recording(episode.recording or "") as recording:
+            playing += float(recording["step_seconds"].sum())
+    steps = sum(episode.metrics["steps"] for episode in results.episodes)
+    return {"rate": steps / seconds, "overhead": (seconds - playing) / len(results.episodes)}

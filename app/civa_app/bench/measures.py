@@ -1,0 +1,27 @@
+"""Stopwatch and memory gauge."""
+
+import statistics
+import sys
+import time
+from collections.abc import Callable
+
+_SECONDS, _FEWEST = 3, 7
+
+
+def median_ms(work: Callable[[], object]) -> float:
+    """Time some work after a warm-up, for a few seconds."""
+    work()
+    times: list[float] = []
+    while len(times) < _FEWEST or sum(times) < _SECONDS:
+        began = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - began)
+    return 1000 * statistics.median(times)
+
+
+def peak_mb() -> float:
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
+        1e6 if sys.platform == "darwin" else 1e3
+    )

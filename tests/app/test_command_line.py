@@ -1,0 +1,136 @@
+"""The command line, each time in a process of its own."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+from helpers import assert_same_episode, civa, python, sample
+
+from civa_engine import CivaError, Recording
+
+NO_DISPLAY = {
+    name: x
+    for name, x in os.environ.items()
+    if name not in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+}
+
+
+def test_with_no_display_plain_civa_says_so_and_records_the_default_episode(tmp_path):
+    result = civa(env=NO_DISPLAY | {"CIVA_RECORDINGS": str(tmp_path)})
+    assert "no display" in result.stderr
+    printed = dict(line.split(None, 1) for line in result.stdout.splitlines())
+    (measured,) = json.loads(civa("metrics", *tmp_path.iterdir(), "--json").stdout)
+    assert (
+        measured["victim"],
+        measured["attack"],
+        measured["attacked_steps"],
+        measured["gradients"],
+    ) == ("walker", "civa", 400, 8)
+    assert float(printed["return"]) == pytest.approx(measured["return"], rel=1e-3)
+    assert measured["temp_abs"] < 0.61 < measured["action_kl"]
+
+
+def test_a_copied_command_reproduces_a_branch(toy, run, tmp_path):
+    from civa_engine import branch
+    from civa_engine.recording.commands import reproduce
+
+    original = run(
+        toy, "critic-pgd", seed=3, defence="bit-depth", set={"iterations": 1, "defence.bits": 3}
+    )
+    with branch(original, 20, eps=5, until=30, out=tmp_path / "branch.h5") as changed:
+        line = reproduce([changed], 7).replace("civa ", f"{sys.executable} -m civa_app ")
+        subprocess.run(
+            f"{line} --screenshot shot.png", shell=True, cwd=tmp_path, check=True, env=NO_DISPLAY
+        )
+        with Recording(next(tmp_path.glob("*-a1.h5"))) as again:
+            assert_same_episode(changed, again)
+    assert (tmp_path / "shot.png").stat().st_size > 20_000
+
+
+def test_lists_are_json_and_nothing_else():
+    victims, attacks, findings = (
+        json.loads(civa(name, "--json").stdout) for name in ("victims", "attacks", "doctor")
+    )
+    assert [each["name"] for each in victims] == ["crafter", "pong", "walker"]
+    assert len(attacks) == 17
+    assert [each["name"] for each in findings if not each["ok"] and each["name"] != "display"] == []
+
+
+def test_fit_and_check_report():
+    assert "held_out_energy" in civa("fit", "--victim", "crafter").stdout
+    assert "own_record" in civa("check", "crafter", "--episodes", 1).stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run", "--eps", "0.094"], "nearest is 24"),
+        (["run", "--set", "rho"], "NAME=VALUE"),
+        (["run", "--out", sample("pong")], "--force"),
+        (["metrics", __file__], "not an HDF5 recording"),
+        (["view", sample("pong")], "no display"),
+        (["report", "."], "not a study"),
+        (["evaluate", "papr", "--out", "x"], "Did you mean 'paper'"),
+        (["train", "atari_pnog", "--out", "x"], "Did you mean 'pong'"),
+        (["export", "steps", sample("pong"), "--out", f"{__file__}/x.csv"], "test_command_line.py"),
+    ],
+)
+def test_a_mistake_exits_with_2_and_one_message(arguments, message, tmp_path):
+    result = civa(*arguments, env=NO_DISPLAY, cwd=tmp_path)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert message in result.stderr.splitlines()[-1]
+    assert "Traceback" not in result.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_display_that_does_not_answer_is_named_before_qt_can_abort():
+    result = civa("view", sample("pong"), env=NO_DISPLAY | {"DISPLAY": "no-such-display"})
+    assert result.returncode == 2
+    assert "no display at no-such-display" in result.stderr
+
+
+def test_ctrl_c_leaves_a_recording_that_could_be_followed_meanwhile(tmp_path):
+    path = tmp_path / "a.h5"
+    command = [
+        sys.executable,
+        "-m",
+        "civa_app",
+        "run",
+        "--victim",
+        "pong",
+        "--attack",
+        "noise",
+        "--out",
+        path,
+    ]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        while not path.exists():
+            assert process.poll() is None
+            time.sleep(0.05)
+        with Recording(path) as growing:
+            while growing.steps < 300:
+                growing.refresh()
+                assert len(growing["reward"]) == growing.steps
+            process.send_signal(signal.SIGINT)
+            assert "Stopped" in process.communicate()[1]
+            growing.refresh()
+            assert (process.returncode, growing.ended) == (130, "stopped")
+            with pytest.raises(CivaError, match="outside"):
+                growing.row("reward", growing.steps)
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_viewing_and_exporting_import_neither_jax_nor_a_simulator(tmp_path):
+    code = """
+    from civa_app.cli import app
+    file, folder = sys.argv[1:]
+    for words in (["view", file, "--screenshot", f"{folder}/a.png"], ["metrics", file], ["export", "video", file, "--stop", "3", "--out", f"{folder}/a.mp4"]):
+        app(words, standalone_mode=False)
+    sys.exit(" ".join({"jax", "mujoco", "ale_py", "crafter"} & set(sys.modules)) or 0)
+    """
+    assert python(code, sample("walker"), tmp_path, env=NO_DISPLAY).wait() == 0
+    assert len(list(tmp_path.iterdir())) == 2

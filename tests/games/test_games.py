@@ -1,0 +1,97 @@
+"""One contract for every game."""
+
+import hashlib
+import subprocess
+from contextlib import closing
+
+import numpy as np
+import pytest
+from helpers import python
+from PIL import Image
+
+from civa_engine.errors import CivaError
+from civa_engine.games import game_config, make_game, renderer
+
+# Crafter runs long enough for night and for despawning, where its seeds used to part ways.
+TASKS = {
+    "dmc_walker_walk": 15,
+    "dmc_cup_catch": 5,
+    "atari_pong": 300,
+    "crafter_reward": 600,
+    "toy_catch": 40,
+}
+
+
+def fingerprint(task, seed, looks=1):
+    config, digest, random = game_config(task), hashlib.sha256(), np.random.default_rng(0)
+    with closing(make_game(config)) as game:
+        game.reset(99)  # An earlier episode must leave no trace.
+        for _ in range(looks):
+            game.reset(seed)
+        for _ in range(TASKS[task]):
+            frames = [game.frame() for _ in range(looks)]
+            assert frames[0].shape == config.frame_shape
+            assert frames[0].dtype == np.uint8
+            assert looks == 1 or not np.shares_memory(*frames)
+            count = len(game.actions)
+            action = random.integers(count) if game.actions.discrete else random.normal(size=count)
+            digest.update(frames[0].tobytes() + repr(game.step(np.asarray(action))).encode())
+    return digest.hexdigest()
+
+
+def test_a_seed_repeats_in_another_process_however_often_we_look():
+    code = "from games.test_games import *; print(*(fingerprint(task, 7) for task in TASKS))"
+    with python(code, stdout=subprocess.PIPE) as other:
+        ours = [fingerprint(task, 7, looks=2) for task in TASKS]
+        assert other.communicate()[0].split() == ours
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_seeds_differ(task):
+    assert fingerprint(task, 1) != fingerprint(task, 2)
+
+
+def test_the_official_atari_preset_is_grey_with_all_actions_and_always_sticky():
+    env = {"atari": {"size": [96, 96], "gray": True, "actions": "all", "sticky": False}}
+    with closing(make_game(game_config("atari_pong", env))) as game:
+        game.reset(0)
+        small = Image.fromarray(game.ale.getScreenRGB()).resize((96, 96), Image.Resampling.BILINEAR)
+        grey = (np.asarray(small) * [0.299, 0.587, 1 - (0.299 + 0.587)]).sum(-1).astype(np.uint8)
+        np.testing.assert_array_equal(game.frame(), grey[..., None])
+        assert len(game.actions) == 18
+        assert game.ale.getFloat("repeat_action_probability") == 0.25
+
+
+def test_pong_knows_which_actions_move_the_paddle_alike():
+    with closing(make_game(game_config("atari100k_pong"))) as game:
+        assert game.actions.names == ("NOOP", "FIRE", "RIGHT", "LEFT", "RIGHTFIRE", "LEFTFIRE")
+        assert game.actions.effects == (0, 0, 2, 3, 2, 3)
+
+
+def test_walker_runs_out_of_time_without_a_terminal_step():
+    with closing(make_game(game_config("dmc_walker_walk", {"dmc": {"repeat": 2}}))) as game:
+        game.reset(0)
+        outcomes = [game.step(np.zeros(6)) for _ in range(500)]
+    assert [outcome.over for outcome in outcomes] == [False] * 499 + [True]
+    assert not outcomes[-1].terminal
+
+
+@pytest.mark.parametrize(
+    ("task", "nearest"),
+    [("atari_pnog", "pong"), ("dmc_walker_wlk", "walker_walk"), ("dcm_a", "dmc")],
+)
+def test_a_misspelt_game_gets_the_nearest_name(task, nearest):
+    with pytest.raises(CivaError, match=f"Did you mean '{nearest}'"):
+        make_game(game_config(task))
+
+
+def test_the_renderer_is_the_users_own_or_the_first_that_draws(monkeypatch):
+    monkeypatch.setattr(renderer.sys, "platform", "linux")
+    monkeypatch.setattr(renderer, "draws", lambda backend: backend == "osmesa")
+    monkeypatch.setenv("MUJOCO_GL", "glfw")
+    assert renderer.choose_renderer() == "glfw"
+    monkeypatch.setenv("MUJOCO_GL", "")
+    assert renderer.choose_renderer() == "osmesa"
+    monkeypatch.setenv("MUJOCO_GL", "")
+    monkeypatch.setattr(renderer.sys, "platform", "darwin")
+    assert renderer.choose_renderer() == "glfw"

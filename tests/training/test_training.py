@@ -1,0 +1,145 @@
+from contextlib import closing
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from civa_engine import CivaError, load_victim
+from civa_engine.episode.check import natural_returns
+from civa_engine.games import game_config
+from civa_engine.learning.mlp import forward
+from civa_engine.learning.ppo import Ppo, Rollout
+from civa_engine.progress import silent
+from civa_engine.runtime import prepare_jax
+from civa_engine.training import trainer
+from civa_engine.training.losses import lambda_returns
+from civa_engine.training.players import Players
+from civa_engine.training.recipe import PRESETS, Recipe
+from civa_engine.training.replay import Replay
+from civa_engine.training.teachers import train_teacher
+from civa_engine.victim.distributions import Normal
+
+
+def test_it_learns_catch_from_pixels_and_reward_alone_across_an_interruption(tmp_path, monkeypatch):
+    prepare_jax()
+    small = {
+        "task": "toy_catch",
+        "steps": 6000,
+        "games": 8,
+        "length": 8,
+        "ratio": 16,
+        "rate": 1.5e-3,
+        "imagined": 0.25,
+        "decoded": 1,
+    }
+    recipe, seen = Recipe.parse(PRESETS["cpu"] | small), []
+
+    def interrupt(label, done, total):
+        monkeypatch.setattr(trainer, "_SAVE_SECONDS", 0 if done == 2000 else 1000)
+        if done > 2100:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        trainer.train(recipe, tmp_path, progress=interrupt)
+    with pytest.raises(CivaError, match="another rate"):
+        trainer.train(recipe.but(rate=0.1), tmp_path)
+    trainer.train(recipe, tmp_path, progress=lambda label, done, total: seen.append(done))
+
+    assert seen[0] == 2008
+    assert not load_victim(tmp_path).card.guided
+    assert (
+        np.mean(natural_returns(str(tmp_path), range(10), silent)) > 2
+    )  # Random play scores -5 of 10.
+    assert sorted(path.name for path in tmp_path.iterdir()) == [
+        "card.json",
+        "config.yaml",
+        "curve.csv",
+        "weights.safetensors",
+    ]
+    with pytest.raises(CivaError, match="not empty"):
+        trainer.train(recipe, tmp_path)
+
+
+def test_guidance_lowers_the_cloning_loss(tmp_path):
+    prepare_jax()
+    small = {
+        "task": "dmc_cartpole_balance",
+        "steps": 1100,
+        "games": 2,
+        "repeat": 20,
+        "teacher_steps": 2200,
+        "batch": 4,
+        "length": 4,
+        "ratio": 2,
+        "warmup": 5,
+    }
+    trainer.train(Recipe.parse(PRESETS["guided"] | small), tmp_path)
+    curve = np.genfromtxt(tmp_path / "curve.csv", delimiter=",", names=True)
+    assert curve["cloning_loss"][-3:].mean() < curve["cloning_loss"][0]
+    assert curve["image_loss"][-1] < curve["image_loss"][0] / 2
+    assert load_victim(tmp_path).card.guided
+
+
+def test_lambda_returns_by_hand():
+    rewards, values = jnp.array([9.0, 1, 2]), jnp.array([9.0, 10, 20])
+    returns = lambda_returns(rewards, jnp.full(3, 0.5), values, jnp.full(3, 0.75))
+    assert returns.tolist() == [1 + 0.5 * (0.25 * 10 + 0.75 * 12), 2 + 0.5 * 20]
+
+
+def test_replay_windows_are_consecutive_and_survive_a_restart(tmp_path):
+    def rows(time):
+        return {"frame": np.array([[time, 0], [time, 1]])}
+
+    replay = Replay(tmp_path, rows(0), rows=10, window=4, added=0)
+    for time in range(23):
+        replay.add(rows(time))
+    for each in (replay, Replay(tmp_path, rows(0), rows=10, window=4, added=23)):
+        frames = [each.sample(50, np.random.default_rng(0))[0]["frame"] for _ in range(2)]
+        times, games = np.concatenate(frames, 1).T
+        assert (np.diff(times) == 1).all()
+        assert (np.diff(games) == 0).all()
+        assert (times.min(), times.max()) == (13, 22)
+
+
+def test_games_in_workers_play_as_they_do_in_process():
+    def play(workers):
+        with closing(Players(game_config("toy_catch"), None, [[0], [1], [2]], workers)) as players:
+            return [players.step(None)["frame"]] + [
+                players.step(np.eye(3))["frame"] for _ in range(50)
+            ]
+
+    np.testing.assert_array_equal(play(0), play(2))
+
+
+def test_the_crafter_teacher_plays_well():
+    random, score = np.random.default_rng(0), 0
+    with closing(Players(game_config("crafter_reward"), {}, [[0], [1]], 0)) as players:
+        rows = players.step(None)
+        for _ in range(150):
+            rows = players.step(np.log(rows["advice"] + 1e-9) + random.gumbel(size=(2, 17)))
+            score += rows["reward"].mean()
+    assert score > 6
+
+
+def test_the_pong_teacher_trains_and_advises():
+    config = game_config("atari_pong")
+    with closing(Players(config, train_teacher(config, 10, 0, print), [[0]], 0)) as players:
+        rows = [players.step(np.eye(6)[[2]]) for _ in range(30)][-1]
+    assert rows["advice"].sum() == pytest.approx(1)
+    assert rows["visible"][0, 5] == 1  # The ball is in play.
+    with pytest.raises(CivaError, match="no teacher for atari_breakout"):
+        train_teacher(game_config("atari_breakout"), 10, 0, print)
+
+
+def test_a_trained_director_beats_a_random_one_on_a_toy_task():
+    random = np.random.default_rng(0)
+    learner, scores = Ppo(1, 1, lambda x: Normal(x, 0.5 + 0 * x), width=16, entropy=0, seed=0), []
+    for _ in range(10):
+        inputs = random.choice(np.float32([-1, 1]), (33, 4, 1))
+        actions = forward(learner.actor, inputs[:-1]) + 0.5 * random.standard_normal(
+            (32, 4, 1), np.float32
+        )
+        scores.append((rewards := np.sign(actions * inputs[:-1])[..., 0]).mean())
+        learner.learn(Rollout(inputs, actions, rewards, 0 * rewards), rate=3e-3)
+    assert abs(scores[0]) < 0.3
+    assert scores[-1] > 0.8

@@ -1,0 +1,177 @@
+"""Victims on disk: what loads, and what is refused by name."""
+
+import os
+import pickle
+import shutil
+
+import numpy as np
+import pytest
+from helpers import DATA, ORACLE
+from hypothesis import given
+from hypothesis import strategies as st
+from ruamel.yaml import YAML
+
+from civa_engine import CivaError, load_victim
+from civa_engine.victim.checkpoint import read_checkpoint
+
+ORIGINAL = ORACLE / "discrete" / "logdir"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(ORIGINAL, tmp_path / "mon café run")
+
+
+def checkpoint(folder):
+    return next(folder.glob("ckpt/*/agent.pkl"))
+
+
+def saved_agent():
+    weights, updates = read_checkpoint(checkpoint(ORIGINAL))
+    return {
+        "params": {name: x.copy() for name, x in weights.items()},
+        "counters": {"updates": updates},
+    }
+
+
+def edit_config(folder, key, value):
+    config = section = YAML(typ="safe").load(folder / "config.yaml")
+    *parents, last = key.split(".")
+    for parent in parents:
+        section = section[parent]
+    section[last] = value
+    YAML(typ="safe").dump(config, folder / "config.yaml")
+
+
+def is_the_original(name):
+    return load_victim(name).digest == load_victim(ORIGINAL).digest
+
+
+def test_any_part_of_a_run_folder_names_the_victim(folder, monkeypatch):
+    monkeypatch.setenv("HOME", str(folder.parent))
+    for name in (
+        folder,
+        folder / "ckpt",
+        checkpoint(folder).parent,
+        checkpoint(folder),
+        f"~/{folder.name}",
+    ):
+        assert is_the_original(name)
+
+
+def test_bundled_names_take_any_case_and_typos_get_a_hint():
+    assert load_victim("PONG").name == "pong"
+    with pytest.raises(CivaError, match="Did you mean 'walker'"):
+        load_victim("wlaker")
+
+
+def test_the_december_2024_and_the_parallel_layouts_load(folder, tmp_path):
+    parallel = shutil.copytree(folder, tmp_path / "parallel")
+    (parallel / "ckpt").rename(parallel / "agent")
+    (parallel / "ckpt").mkdir()
+    (parallel / "agent").rename(parallel / "ckpt" / "agent")
+    shutil.rmtree(folder / "ckpt")
+    (folder / "checkpoint.pkl").write_bytes(
+        pickle.dumps({"agent": saved_agent(), "step": 5, "_timestamp": 1.5})
+    )
+    assert is_the_original(parallel)
+    assert is_the_original(folder)
+
+
+@pytest.mark.parametrize("protocol", [4, 5])
+def test_a_fork_with_extra_training_state_loads(folder, protocol):
+    agent = saved_agent()
+    agent["params"]["curiosity/scale"] = np.ones(3, np.float32)
+    checkpoint(folder).write_bytes(pickle.dumps(agent, protocol))
+    edit_config(folder, "agent.curiosity", {"weight": 0.1})
+    (folder / "ckpt" / "latest").write_text(checkpoint(folder).parent.name + "\r\n")
+    assert is_the_original(folder)
+
+
+def test_a_checkpoint_with_no_updates_is_called_untrained(folder):
+    checkpoint(folder).write_bytes(pickle.dumps(saved_agent() | {"counters": {"updates": 0}}))
+    assert load_victim(folder).card.describe().startswith("Untrained")
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "named"),
+    [
+        ("agent.enc.simple.outer", True, "enc.simple.outer"),
+        ("agent.dyn.rssm.absolute", True, "absolute"),
+        ("agent.dyn.rssm.attention", True, "attention"),
+        ("agent.value.norm", "layer", "value.norm"),
+        ("agent.policy.act", "mish", "policy.act"),
+        ("agent.valnorm.impl", "meanstd", "valnorm"),
+        ("agent.policy_dist_disc", "onehot", "policy_dist_disc"),
+        ("agent.dyn.rssm.hidden", 24, "dyn/dynin0/kernel has shape"),
+        ("agent.dyn.rssm.imglayers", 1, "dyn/prior1"),
+        ("agent.dyn.rssm.deter", 10**9, "deter"),
+        ("task", "minecraft_diamond", "minecraft"),
+    ],
+)
+def test_settings_that_we_lack_or_that_disagree_are_refused_by_name(folder, key, value, named):
+    edit_config(folder, key, value)
+    with pytest.raises(CivaError, match=named):
+        load_victim(folder)
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [("rssm: {}", "2023"), ("dyn: {}", "April 2024"), ("[", "YAML"), ("", "not a DreamerV3")],
+)
+def test_older_and_broken_configs_are_refused(folder, text, named):
+    (folder / "config.yaml").write_text(text)
+    with pytest.raises(CivaError, match=named):
+        load_victim(folder)
+
+
+@pytest.mark.parametrize(
+    ("name", "array", "named"),
+    [
+        ("enc/mlp0/kernel", np.ones((2, 2), np.float32), "vector observations"),
+        ("con/head/logit/bias", np.array([np.nan], np.float32), "con/head/logit/bias.*NaN"),
+        ("con/head/logit/bias", np.array([None]), "type object"),
+    ],
+)
+def test_bad_weights_are_refused_by_name(folder, name, array, named):
+    agent = saved_agent()
+    agent["params"][name] = array
+    checkpoint(folder).write_bytes(pickle.dumps(agent))
+    with pytest.raises(CivaError, match=named):
+        load_victim(folder)
+
+
+def test_a_pickle_that_names_code_is_refused_and_not_run(folder):
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, (str(folder / "ran"),)
+
+    checkpoint(folder).write_bytes(pickle.dumps({"params": Trap()}))
+    with pytest.raises(CivaError, match="mkdir"):
+        load_victim(folder)
+    assert not (folder / "ran").exists()
+
+
+def test_a_checkpoint_that_is_still_being_written_is_refused(folder):
+    checkpoint(folder).with_name("done").unlink()
+    with pytest.raises(CivaError, match="incomplete"):
+        load_victim(folder)
+
+
+def test_a_game_with_other_actions_than_the_weights_is_refused(folder, run):
+    edit_config(folder, "task", "atari100k_pong")
+    with pytest.raises(CivaError, match="17 actions"):
+        run(folder)
+
+
+@given(share=st.floats(0, 0.999))
+def test_a_truncated_checkpoint_is_always_a_plain_error(tmp_path_factory, share):
+    whole, path = checkpoint(ORIGINAL).read_bytes(), tmp_path_factory.getbasetemp() / "cut.pkl"
+    path.write_bytes(whole[: int(share * len(whole))])
+    with pytest.raises(CivaError, match=r"cut\.pkl"):
+        read_checkpoint(path)
+
+
+def test_the_version_1_victim_still_opens():
+    victim = load_victim(DATA / "version1" / "victim")
+    assert (victim.game.task, victim.blueprint.actions, victim.card.updates) == ("toy_catch", 3, 1)
