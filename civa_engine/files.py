@@ -1,9 +1,12 @@
 """Writing files so that a kill or a second writer never leaves half of one."""
 
+import csv
+import io
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from civa_engine.errors import CivaError
 
@@ -37,3 +40,18 @@ def output_path(path: str | Path, *, force: bool) -> Path:
     if path.exists() and not force:
         raise CivaError(f"{path} already exists. Choose another name, or pass --force.")
     return path
+
+
+def as_csv(rows: Iterable[Mapping[str, Any]]) -> str:
+    def plain(value: Any) -> Any:
+        if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
+            return f"'{value}"  # Or a spreadsheet would run it as a formula.
+        return "" if value != value else value
+
+    safe = [{plain(name): plain(value) for name, value in row.items()} for row in rows]
+    writer = csv.DictWriter(
+        text := io.StringIO(), list({name: 0 for row in safe for name in row}), lineterminator="\n"
+    )
+    writer.writeheader()
+    writer.writerows(safe)
+    return text.getvalue()

@@ -67,6 +67,7 @@ class Attacker:
         self._start, self._perturb = self._program(_start), self._program(_perturb)
         self._state: Any = None
         self._proposal: Any = None
+        self._shapes: dict[str, tuple[int, ...]] = {}
 
     def use(self, fit: Fit) -> None:
         self.fit = fit
@@ -94,6 +95,8 @@ class Attacker:
             if not np.isfinite(delta).all():
                 raise _BadAnswer("returned NaN or infinity")
             traces = {name: np.array(x, np.float32) for name, x in move.traces.items()}
+            if any(self._shapes.setdefault(name, x.shape) != x.shape for name, x in traces.items()):
+                raise _BadAnswer("changed the shape of a trace")
         proposal = np.clip(delta, -eps, eps)
         change = np.nan if self._proposal is None else np.abs(proposal - self._proposal).mean()
         self._state, self._proposal = move.state, proposal

@@ -51,11 +51,11 @@ def paired_difference(
     progress: Progress = silent,
 ) -> Estimate:
     """Estimate the changed future's return minus the unchanged one's, over pairs that share their luck."""
-    differences = []
+    differences, where = [], {name: x for name, x in changes.items() if name == "victim"}
     for repeat in range(1, repeats + 1):
         progress("Playing pairs of futures", repeat - 1, repeats)
         luck = original.settings_at(fork).luck + repeat
-        changed, unchanged = (_future(original, fork, wanted, luck) for wanted in (changes, {}))
+        changed, unchanged = (_future(original, fork, wanted, luck) for wanted in (changes, where))
         differences.append(changed - unchanged)
     return estimate(differences)
 
@@ -82,17 +82,18 @@ def _forked(
             f"Step {fork} is outside {original.path}, which has steps 0 to {original.steps - 1}."
         )
     before = original.settings_at(fork)
-    change = _settle(before, fork, changes)
+    change = _settle(before, fork, {name: x for name, x in changes.items() if name != "victim"})
+    victim = str(changes.get("victim", before.victim))
     new_attack = not set(change) <= _LIVE
     history = [each for each in original.header.changes if each["step"] <= fork]
     # The fit stays the one that the attack began with, as it does when eps changes in a live run.
     began = max((each["step"] for each in history if "attack" in each), default=0)
     opening = before.but(**change) if new_attack else _settings_when_fitted(original, history)
     _check_plugins(original, before, same_attack=not new_attack)
-    with open_session(opening, progress) as session:
+    with open_session(opening.but(victim=victim), progress) as session:
         if session.header.provenance["victim"] != original.header.provenance.get("victim"):
             raise CivaError(
-                f"{before.victim} is no longer the victim that {original.path} recorded."
+                f"{victim} is not the victim that {original.path} recorded. Give that one with --victim."
             )
         if new_attack:
             change |= session.episode.settings.model_dump(include={"attack", "options"})
@@ -100,7 +101,7 @@ def _forked(
         session.episode.settings = before.but(**change)
         session.header = session.header.model_copy(
             update={
-                "settings": original.settings,
+                "settings": original.settings.but(victim=session.header.settings.victim),
                 "changes": history + [{"step": fork, **change}] * bool(change),
                 "parent": {"id": original.header.id, "step": fork, "file": original.path.name},
             }

@@ -11,8 +11,8 @@ from civa_engine.errors import CivaError, choose
 from civa_engine.figures import curves, episodes
 from civa_engine.figures.options import KINDS, ExportOptions
 from civa_engine.figures.style import Drawing, styled
-from civa_engine.figures.tables import as_csv, as_latex, as_markdown, step_rows, table_rows
-from civa_engine.files import output_path, replacing, write_text
+from civa_engine.figures.tables import as_latex, as_markdown, step_rows, table_rows
+from civa_engine.files import as_csv, output_path, replacing, write_text
 from civa_engine.progress import Progress, silent
 from civa_engine.recording.reader import Recording
 

@@ -14,8 +14,8 @@ from civa_engine.errors import CivaError
 from civa_engine.figures import curves
 from civa_engine.figures.options import ExportOptions
 from civa_engine.figures.style import styled
-from civa_engine.figures.tables import as_csv, cell_text, episode_rows
-from civa_engine.files import write_text
+from civa_engine.figures.tables import cell_text, episode_rows
+from civa_engine.files import as_csv, write_text
 from civa_engine.victim.card import STAND_IN
 
 

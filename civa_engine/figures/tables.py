@@ -1,9 +1,7 @@
 """Writing tables as Markdown, LaTeX and CSV. Whatever a user named stays plain text in each."""
 
-import csv
-import io
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -130,18 +128,3 @@ def step_rows(recording: Recording, steps: range) -> list[dict[str, Any]]:
                 for part, x in zip(game.action_names, recording[name].T, strict=False)
             }
     return [{"step": step} | {name: x[step] for name, x in columns.items()} for step in steps]
-
-
-def as_csv(rows: Iterable[Mapping[str, Any]]) -> str:
-    def plain(value: Any) -> Any:
-        if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
-            return f"'{value}"  # Or a spreadsheet would run it as a formula.
-        return "" if value != value else value
-
-    safe = [{plain(name): plain(value) for name, value in row.items()} for row in rows]
-    writer = csv.DictWriter(
-        text := io.StringIO(), list({name: 0 for row in safe for name in row}), lineterminator="\n"
-    )
-    writer.writeheader()
-    writer.writerows(safe)
-    return text.getvalue()

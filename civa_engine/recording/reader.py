@@ -1,6 +1,7 @@
 """Reading a recording: finished, interrupted, or still growing."""
 
 import math
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,6 +34,7 @@ class Recording:
         if not self.path.is_file():
             raise CivaError(f"There is no recording at {self.path}.")
         self._kept: dict[str, NDArray[Any]] = {}
+        self._seen: Any = None
         self._open()
 
     def __enter__(self) -> Self:
@@ -46,18 +48,13 @@ class Recording:
 
     def refresh(self) -> bool:
         """Catch up with a writer. Returns whether anything is new."""
-        if self.ended and not self._replaced():
+        if self.ended:
             return False
-        before = (self.steps, self.ended)
-        if self._replaced():
-            self.close()
-            identity = self.header.id
-            self._open()
-            if self.header.id != identity:
-                self._kept.clear()
-        else:
-            self.close()
-            self._open(check=False)
+        before, identity = (self.steps, self.ended), self.header.id
+        self.close()
+        self._open()
+        if self.header.id != identity:
+            raise CivaError(f"{self.path} has been replaced by another episode. Open it again.")
         return (self.steps, self.ended) != before
 
     @property
@@ -166,25 +163,23 @@ class Recording:
                 f"{self.path} is damaged, or is not an HDF5 recording: {reason}"
             ) from None
 
-    def _replaced(self) -> bool:
-        return self.path.exists() and self.path.stat().st_ino != self._inode
-
-    def _open(self, *, check: bool = True) -> None:
+    def _open(self) -> None:
         with self._reading():
-            self._inode = self.path.stat().st_ino
             # No lock, so that a recording can be read while it is written.
             self._file = h5py.File(self.path, "r", locking=False)
             self._datasets: dict[str, h5py.Dataset] = {}
             try:
+                self._check_kind()
                 attributes = self._file.attrs
-                if check:
-                    self._check_kind()
                 self.steps, self.ended = int(attributes["steps"]), str(attributes["ended"])
-                self.header = Header.from_attributes(attributes)
-                self.settings_at(MAX_STEPS)  # Fails now if a change is malformed.
-                if check or self._replaced():
+                # The writer changes the structure only by renaming a new file into place.
+                inode = os.fstat(self._file.id.get_vfd_handle()).st_ino
+                if (seen := (inode, attributes["changes"], self.ended)) != self._seen:
+                    self.header = Header.from_attributes(attributes)
+                    self.settings_at(MAX_STEPS)  # Fails now if a change is malformed.
                     self._names = self._survey()
                     self._check_columns()
+                    self._seen = seen
             except BaseException:
                 self.close()
                 raise

@@ -17,7 +17,7 @@ from civa_engine.training.learner import Learner
 from civa_engine.training.players import Players, Rows
 from civa_engine.training.recipe import Recipe
 from civa_engine.training.replay import Replay
-from civa_engine.training.teachers import train_teacher
+from civa_engine.training.teachers import require_teacher, train_teacher
 from civa_engine.training.workspace import Workspace
 from civa_engine.victim.architecture import Blueprint
 from civa_engine.victim.card import Card
@@ -38,6 +38,8 @@ def train(
 ) -> None:
     """Train a victim into `folder`, or go on from where the same recipe was interrupted there."""
     architecture_of(recipe.size)
+    if recipe.guided:
+        require_teacher(recipe.game)
     Players(
         recipe.game, None, [[0]], workers=0
     ).close()  # A wrong name must leave no folder behind.
@@ -116,7 +118,7 @@ class _Run:
             while owed >= 1:
                 self._update()
                 owed -= 1
-            recent = [float(row["return"]) for row in self._curve[-10:]]
+            recent = [row["return"] for row in self._curve[-10:]]
             label = f"Victim, return {np.mean(recent):.1f}" if recent else "Victim"
             progress(label, self._steps, recipe.steps)
             if time.monotonic() - saved > _SAVE_SECONDS or self._steps >= recipe.steps:
@@ -142,9 +144,9 @@ class _Run:
         """Add finished episodes to the learning curve, with the latest losses."""
         for score in returns:
             row = {"step": self._steps, "seconds": round(time.monotonic() - self._began)}
-            losses = {f"{name}_loss": f"{term:.4g}" for name, term in self._terms.items()}
+            losses = {f"{name}_loss": float(f"{term:.4g}") for name, term in self._terms.items()}
             self._curve.append(
-                {**row, "updates": self._updates, "return": f"{score:.6g}", **losses}
+                {**row, "updates": self._updates, "return": round(float(score), 3), **losses}
             )
 
     def export(self, command: str) -> None:
@@ -157,7 +159,7 @@ class _Run:
             minutes=round((time.monotonic() - self._began) / 60, 1),
             command=command,
             recipe=recipe.model_dump(),
-            returns=[float(row["return"]) for row in self._curve[-20:]],
+            returns=[row["return"] for row in self._curve[-20:]],
             returns_from="the last episodes of training",
         )
         kept = {name: np.asarray(weights[name]) for name in weight_shapes(self._blueprint)}

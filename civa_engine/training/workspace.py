@@ -1,7 +1,7 @@
 """The folder of a training run: its recipe, teacher, checkpoint and learning curve."""
 
 import csv
-import io
+import json
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -12,7 +12,7 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from civa_engine.errors import CivaError
-from civa_engine.files import replacing, write_text
+from civa_engine.files import as_csv, replacing, write_text
 from civa_engine.learning.mlp import Mlp
 from civa_engine.training.learner import LearnerState
 from civa_engine.training.recipe import Recipe
@@ -62,16 +62,13 @@ class Workspace:
         if not self._curve.exists():
             return []
         rows = csv.DictReader(self._curve.read_text(encoding="utf-8").splitlines())
-        return [row for row in rows if int(row["step"]) <= up_to]
+        numbers = [{name: json.loads(x) for name, x in row.items() if x} for row in rows]
+        return [row for row in numbers if row["step"] <= up_to]
 
     def save(
         self, state: LearnerState, counters: tuple[int, int, float], curve: list[dict[str, Any]]
     ) -> None:
-        if curve:
-            writer = csv.DictWriter(text := io.StringIO(), list(curve[-1]), lineterminator="\n")
-            writer.writeheader()
-            writer.writerows(curve)
-            write_text(self._curve, text.getvalue())
+        write_text(self._curve, as_csv(curve))
         arrays = {_name(path): np.asarray(x) for path, x in jax.tree.leaves_with_path(state)}
         with replacing(self._checkpoint) as scratch:
             save_file({**arrays, "counters": np.array(counters)}, scratch)

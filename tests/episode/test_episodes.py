@@ -2,6 +2,7 @@
 
 import shutil
 
+import h5py
 import numpy as np
 import pytest
 from helpers import assert_same_episode, make_toy_victim, sample
@@ -13,8 +14,6 @@ from civa_engine.episode.minds_eye import minds_eye
 from civa_engine.episode.session import open_session
 from civa_engine.episode_settings import EpisodeSettings
 from civa_engine.progress import silent
-
-import h5py
 
 VICTIMS = ["walker", "pong", "crafter"]
 SEEN = ["clean/frame", "attacked/frame", "action", "reward"] + [
@@ -153,3 +152,10 @@ def test_bad_settings_are_named_and_leave_no_file(toy, run, tmp_path, settings, 
 def test_discounted_returns():
     assert discounted(np.array([1, 2, 4]), 0.5, None).tolist() == [3, 4, 4]
     assert discounted(np.array([1, 2, 4]), 0.5, 2).tolist() == [2, 4]
+
+
+def test_a_branch_takes_the_same_victim_from_another_folder_and_no_other(toy, run, tmp_path):
+    original, moved = run(toy), shutil.copytree(toy, tmp_path / "moved")
+    assert_same_episode(original, branch(original, 9, victim=moved, out=tmp_path / "a.h5"))
+    with pytest.raises(CivaError, match="is not the victim"):
+        branch(original, 9, victim=make_toy_victim(tmp_path / "other", 1), out=tmp_path / "b.h5")

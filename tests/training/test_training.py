@@ -121,14 +121,15 @@ def test_the_crafter_teacher_plays_well():
     assert score > 6
 
 
-def test_the_pong_teacher_trains_and_advises():
+def test_the_pong_teacher_trains_and_advises(tmp_path):
     config = game_config("atari_pong")
     with closing(Players(config, train_teacher(config, 10, 0, print), [[0]], 0)) as players:
         rows = [players.step(np.eye(6)[[2]]) for _ in range(30)][-1]
     assert rows["advice"].sum() == pytest.approx(1)
     assert rows["visible"][0, 5] == 1  # The ball is in play.
     with pytest.raises(CivaError, match="no teacher for atari_breakout"):
-        train_teacher(game_config("atari_breakout"), 10, 0, print)
+        trainer.train(Recipe(task="atari_breakout", imitation=1), tmp_path / "out")
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_trained_director_beats_a_random_one_on_a_toy_task():

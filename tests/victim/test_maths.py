@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
+from civa_engine.victim.architecture import Blueprint
 from civa_engine.victim.convolutions import Conv
 from civa_engine.victim.distributions import Categorical, Latent, Normal, TwoHot
 from civa_engine.victim.network import weight_shapes
-from civa_engine.victim.architecture import Blueprint
 from civa_engine.victim.sizes import architecture_of
 
 

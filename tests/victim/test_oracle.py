@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from helpers import ORACLE
 
+from civa_engine.victim import winograd
 from civa_engine.victim.folder import find_victim
 from civa_engine.victim.heads import TwoHotHead
-from civa_engine.victim import winograd
 from civa_engine.victim.rssm import Belief
 from civa_engine.victim.victim import Victim, load_victim
 

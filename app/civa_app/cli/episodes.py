@@ -69,6 +69,9 @@ def branch(
     enabled: Annotated[
         bool | None, Option("--on/--off", help="Switch the same attack on or off.")
     ] = None,
+    victim: Annotated[
+        str | None, Option(help="Where the recorded victim is on this machine.")
+    ] = None,
     repeats: Annotated[
         int, Option(min=0, max=10_000, help="Also play this many pairs of futures.")
     ] = 0,
@@ -84,6 +87,7 @@ def branch(
         eps=eps,
         until=until,
         enabled=enabled,
+        victim=victim,
         options=assignments(set_) if set_ else None,
     )
     with progress_bar() as progress, Recording(file) as original:

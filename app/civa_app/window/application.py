@@ -57,7 +57,7 @@ def _replay(window: MainWindow, files: Sequence[Path], step: int | None) -> None
         if step >= model.steps:
             raise CivaError(f"Step {step} is past the last step, {model.steps - 1}.")
         model.seek(step)
-    elif model.tracks and model.main.recording.state == "running":
+    elif model.growing:
         window.timeline.speed.setCurrentText("Fastest")
         model.set_playing(True)
 

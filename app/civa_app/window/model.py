@@ -65,7 +65,7 @@ class Model(QObject):
 
     @property
     def growing(self) -> bool:
-        return any(not track.recording.ended for track in self.tracks)
+        return any(track.growing for track in self.tracks)
 
     @property
     def pace(self) -> float:
@@ -165,8 +165,7 @@ class Model(QObject):
         elapsed, self._ticked_at = time.monotonic() - self._ticked_at, time.monotonic()
         if not self.tracks:
             return
-        if self.growing:
-            self._catch_up()
+        self._catch_up()
         if self.playing and self.tracks:
             # Time lost to a slow engine is not made up later in a rush.
             self._owed = min(
@@ -181,9 +180,9 @@ class Model(QObject):
 
     def _catch_up(self) -> None:
         grown = False
-        for track in [track for track in self.tracks if not track.recording.ended]:
+        for track in self.tracks:
             try:
-                grown |= track.recording.refresh()
+                grown |= track.catch_up()
             except CivaError as error:
                 self.failed.emit(str(error))
                 self.keep_only([other for other in self.tracks if other is not track])

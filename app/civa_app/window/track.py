@@ -1,5 +1,6 @@
 """One open recording, with the series that panels plot, kept up to date as it grows."""
 
+import time
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,30 @@ from civa_engine.analysis import detection
 from civa_engine.analysis.policy import Reference, Shifts, action_kl, find_shifts
 from civa_engine.recording.reader import Recording
 
+_QUIET_SECONDS = 2
+
 
 class Track:
     def __init__(self, recording: Recording) -> None:
         self.recording = recording
         self.name, self.colour = recording.label, ""
+        self.growing = recording.state == "running"
+        self._looked = self._grew = -np.inf
         self.calibration = recording.group("calibration")
         self._kl: dict[str, NDArray[Any]] = {"clean": np.zeros(0), "shadow": np.zeros(0)}
         self._shifts: tuple[Any, int, Shifts] | None = None
+
+    def catch_up(self) -> bool:
+        """Read what has been recorded since. Returns whether anything changed."""
+        now, was_growing = time.monotonic(), self.growing
+        if self.recording.ended or not (was_growing or now - self._looked > _QUIET_SECONDS):
+            return False
+        self._looked, locked = now, self.recording.state == "running"
+        if grown := self.recording.refresh():
+            self._grew = now
+        # Some network folders hide the writer's lock, so recent growth counts too.
+        self.growing = not self.recording.ended and (locked or now - self._grew < _QUIET_SECONDS)
+        return grown or self.growing != was_growing
 
     def at(self, step: int) -> int:
         """Return the step to show: an episode that has ended rests on its last."""

@@ -8,6 +8,14 @@ from civa_engine.learning.mlp import Mlp
 from civa_engine.training.teachers.base import Report, Teacher
 
 
+def require_teacher(game: GameConfig) -> None:
+    if game.suite not in ("dmc", "crafter") and game.task != "atari_pong":
+        raise CivaError(
+            f"There is no teacher for {game.task}; only DMC tasks, Pong and Crafter have one. "
+            "Train it from reward with --preset official or --preset cpu."
+        )
+
+
 def train_teacher(game: GameConfig, steps: int, seed: int, report: Report) -> Mlp:
     """Return the weights of the game's teacher. Crafter's plans instead, and has none."""
     if game.suite == "dmc":
@@ -18,12 +26,7 @@ def train_teacher(game: GameConfig, steps: int, seed: int, report: Report) -> Ml
         from civa_engine.training.teachers.pong import train_pong_teacher
 
         return train_pong_teacher(game, steps, seed, report)
-    if game.suite == "crafter":
-        return {}
-    raise CivaError(
-        f"There is no teacher for {game.task}; only DMC tasks, Pong and Crafter have one. "
-        "Train it from reward with --preset official or --preset cpu."
-    )
+    return {}
 
 
 def make_teacher(game: GameConfig, weights: Mlp, random: np.random.Generator) -> Teacher:

@@ -9,6 +9,7 @@ from civa_app.window.panels.base import Panel
 from civa_app.window.theme import label
 from civa_engine.analysis.metrics import mean_of
 
+_ENDINGS = {"": "interrupted", "error": "ended by an error", "stopped": "stopped early"}
 _FIGURES = {
     "Return": ("{:.1f}", "The sum of rewards up to the playhead."),
     "Action-KL": (
@@ -57,7 +58,10 @@ class Headline(Panel):
         self.title.setText(f"{victim}  ·  {self.model.main.name}")
         kind = "untrained victim" if card.untrained else "teacher-guided victim" * card.guided
         self._facts = [f"seed {recording.settings.seed}", kind]
-        self._interrupted = recording.state == "interrupted"
+
+    def extend(self) -> None:
+        if not self.model.main.growing:
+            self.show_step()
 
     def show_step(self) -> None:
         track = self.model.main
@@ -69,11 +73,7 @@ class Headline(Panel):
             state = f"Attack starts at step {onset}"
         else:
             state = "No attack"
-        ending = (
-            "interrupted"
-            if self._interrupted
-            else {"error": "ended by an error", "stopped": "stopped early"}.get(recording.ended)
-        )
+        ending = None if track.growing else _ENDINGS.get(recording.ended)
         self.state.setText("  ·  ".join(filter(None, [state, ending, *self._facts])))
         means = (
             mean_of(x[: step + 1][active])

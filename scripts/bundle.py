@@ -1,0 +1,26 @@
+"""Rebuild the fits and the sample recording of the bundled victims that are named."""
+
+import shutil
+import sys
+
+import civa_engine
+from civa_app.cli.console import progress_bar
+from civa_engine.episode.fits import FitStore
+from civa_engine.episode.setup import Setup
+from civa_engine.episode_settings import EpisodeSettings
+from civa_engine.places import bundled_victims
+from civa_engine.runtime import keep_freed_memory
+
+ATTACKS = ("civa", "uap", "pa-ad")
+ONSET, STEPS = 30, 110
+
+keep_freed_memory()
+for name in sys.argv[1:]:
+    folder = bundled_victims()[name]
+    shutil.rmtree(folder / "fits", ignore_errors=True)
+    (folder / "fits").mkdir()
+    with progress_bar() as progress:
+        for attack in ATTACKS:
+            fitted = Setup(EpisodeSettings(victim=name, attack=attack)).fit(FitStore(progress))
+            shutil.copy(fitted.path, folder / "fits")
+    civa_engine.run(name, onset=ONSET, steps=STEPS, out=folder / "sample.h5", force=True).close()
