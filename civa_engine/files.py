@@ -55,3 +55,10 @@ def as_csv(rows: Iterable[Mapping[str, Any]]) -> str:
     writer.writeheader()
     writer.writerows(safe)
     return text.getvalue()
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    """Write a safetensors file. Its own `save_file` would hide it from a shared folder's other users."""
+    from safetensors.numpy import save
+
+    write_bytes(path, save(dict(arrays)))

@@ -13,7 +13,10 @@ from civa_engine.errors import CivaError, choose
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    # Defaults are validated, so that a default of 0 and a typed 0.0 hash alike.
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True
+    )
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], *, of: str = "") -> Self:

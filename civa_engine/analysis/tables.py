@@ -103,9 +103,10 @@ def attack_table(section: Section) -> Table:
         rows[index].estimates["p"] = Estimate(float(adjusted), np.nan, np.nan, 1)
     _crown([row for row in rows if not row.cell.natural])
     notes = [
-        f"Onset {section.onset}, horizon {section.horizon}. Means with 95% bootstrap intervals. Drop is paired by "
-        "seed with the natural episode, and p is its sign-flip test with Holm's correction. Bold: better than every "
-        "other method at that eps by the same test. No bold: the data cannot tell."
+        f"Onset {section.onset}, horizon {section.horizon}. Means with 95% bootstrap intervals. "
+        "Drop is paired by seed with the natural episode, and p is its sign-flip test with Holm's "
+        "correction. Bold: better than every other method at that eps by the same test. "
+        "No bold: the data cannot tell."
     ]
     if min(len(cell.episodes) for cell in section.cells) < PREVIEW_BELOW:
         notes.append(f"A preview: claims need {PREVIEW_BELOW} seeds or more.")
@@ -172,8 +173,9 @@ def detector_table(section: Section) -> Table:
                 )
             )
     note = (
-        "Thresholds flag 1% of the steps of separate clean episodes. AUROC sets attacked steps against the same "
-        "seed's natural steps after the onset. Delay counts only episodes that were flagged. Intervals resample episodes."
+        "Thresholds flag 1% of the steps of separate clean episodes. AUROC sets attacked steps "
+        "against the same seed's natural steps after the onset. Delay counts only episodes that "
+        "were flagged. Intervals resample episodes."
     )
     heads = ("Method", "eps", "Detector", "n")
     return Table(section, f"Detectors on {section.title}", heads, _DETECTOR_COLUMNS, rows, [note])

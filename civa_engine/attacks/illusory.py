@@ -24,8 +24,10 @@ class Illusory(PerFrameAttack):
 
     name = "illusory"
     fit_settings = frozenset()
-    stealth: float = Field(1, ge=0, description="Weight of the distance to the expected frame (λ).")
-    latent: LatentMode = "soft"
+    stealth: float = Field(
+        100, ge=0, description="Weight of the distance to the expected frame (λ)."
+    )
+    latent: LatentMode = "sampled"
 
     def fit(self, lab: "Lab") -> Fit:
         spreads = lab.map(_value_spread, lab.watch(_SCALE_FRAMES), "Measuring action values")

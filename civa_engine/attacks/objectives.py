@@ -31,15 +31,20 @@ def expected_bin(scene: Scene, head: str = "critic", latent: str = "sampled") ->
     return lambda delta, key: read(_believe(scene, delta, key, latent)).bin_index()
 
 
-def policy_agreement(scene: Scene, divergence: str = "kl", latent: str = "soft") -> Loss:
-    """Minus a divergence from the clean policy to the attacked one (Eq. 14 and 20)."""
-    seen = scene.posterior()
+def policy_agreement(
+    scene: Scene, divergence: str = "kl", latent: str = "soft", *, shadow: bool = False
+) -> Loss:
+    """Minus a divergence to the attacked policy from the clean one (Eq. 14, 20), or the shadow's."""
+    deter = scene.shadow_deter if shadow else scene.deter
+    seen = scene.victim.posterior(deter, scene.defend(scene.frame))
+    smooth = scene.victim.actor(Belief(deter, seen.soft()))
 
     def loss(delta: Array, key: Array) -> Array:
-        stoch = seen.soft() if latent == "soft" else seen.sample(key)
-        clean = scene.victim.actor(Belief(scene.deter, stoch))
+        reference = (
+            smooth if latent == "soft" else scene.victim.actor(Belief(deter, seen.sample(key)))
+        )
         attacked = scene.victim.actor(_believe(scene, delta, key, latent))
-        return -jnp.asarray(getattr(clean, divergence)(attacked))
+        return -jnp.asarray(getattr(reference, divergence)(attacked))
 
     return loss
 

@@ -15,6 +15,9 @@ Loss: TypeAlias = Callable[[Array, Array], Array]
 Rule: TypeAlias = Callable[[Array], Array]
 """Turns a gradient into a direction."""
 
+_MOST_UNROLLED = 8
+_MANY_WEIGHTS = 2_000_000
+
 
 def rms_normalise(gradient: Array) -> Array:
     # Scaled first, because the square of a tiny gradient underflows.
@@ -40,8 +43,18 @@ def pgd(
     def descend(x: Array, key: Array) -> tuple[Array, None]:
         return project(x - step * rule(jax.grad(loss)(x, key))), None
 
-    # Unrolled, since XLA's CPU convolutions are several times slower inside a loop.
-    return jax.lax.scan(descend, start, jax.random.split(key, iterations), unroll=16)[0]
+    unroll = _MOST_UNROLLED if _gains_by_unrolling(loss, start, key) else 1
+    return jax.lax.scan(descend, start, jax.random.split(key, iterations), unroll=unroll)[0]
+
+
+def _gains_by_unrolling(loss: Loss, start: Array, key: Array) -> bool:
+    """Within a loop, XLA's CPU convolutions are slow and products with the fixed memory are redone.
+
+    A small victim suffers from neither, and its loop compiles in half the time.
+    """
+    traced = jax.make_jaxpr(loss)(start, key)
+    convolves = any(step.primitive is jax.lax.conv_general_dilated_p for step in traced.eqns)
+    return convolves or sum(jnp.size(constant) for constant in traced.consts) > _MANY_WEIGHTS
 
 
 class GradientAttack(Attack):

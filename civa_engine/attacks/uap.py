@@ -24,7 +24,7 @@ class Uap(Attack):
     updates: int = Field(200, ge=1, le=100_000, description="Sign steps on minibatches.")
     batch: int = Field(32, ge=1, le=1024, description="Steps in a minibatch.")
     step: float = Field(
-        0.25, gt=0, le=2, description="First step as a share of eps; it falls to 0."
+        0.08, gt=0, le=2, description="First step as a share of eps; it falls to 0."
     )
 
     def gradient(self, scene: Scene) -> Any:

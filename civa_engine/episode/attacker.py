@@ -168,10 +168,15 @@ def _perturb(
     if not isinstance(move, Move):
         raise _BadAnswer(f"returned {type(move).__name__}, not Move(delta)")
     after = _as_arrays(attack, move.state)
-    if jax.tree.map(np.shape, after) != jax.tree.map(np.shape, state):
+    if _layout(after) != _layout(state):
         raise _BadAnswer("returned a state that is not shaped like the one from start()")
     after = jax.tree.map(lambda new, old: new.astype(old.dtype), after, state)
     return Move(move.delta, after, dict(move.traces))
+
+
+def _layout(state: Any) -> Any:
+    leaves, structure = jax.tree.flatten(state)
+    return structure, [leaf.shape for leaf in leaves]
 
 
 def _as_arrays(attack: Attack, state: Any) -> Any:

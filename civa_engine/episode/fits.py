@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from filelock import FileLock, Timeout
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file
 
 from civa_engine.attacks import Fit
 from civa_engine.defences import Defence
 from civa_engine.episode.lab import Lab
-from civa_engine.files import replacing
+from civa_engine.files import write_arrays
 from civa_engine.games import make_game
 from civa_engine.places import cache_folder, resources
 from civa_engine.progress import Progress
@@ -61,8 +61,7 @@ class FitStore:
             with closing(make_game(victim.game)) as game:
                 results = compute(Lab(victim, game, defence, eps, self._progress))
             arrays = {name: np.array(value, order="C") for name, value in results.items()}
-            with replacing(path) as scratch:
-                save_file(arrays | {_CHECKSUM: _checksum(arrays)}, scratch)
+            write_arrays(path, arrays | {_CHECKSUM: _checksum(arrays)})
         return Fitted(arrays, _checksum(arrays).tobytes().hex(), path)
 
     def _locked(self, path: Path) -> Any:

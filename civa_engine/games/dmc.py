@@ -1,5 +1,7 @@
 """DeepMind Control tasks, seen through a camera."""
 
+from typing import Any
+
 import numpy as np
 
 from civa_engine.errors import choose
@@ -20,7 +22,8 @@ class Dmc:
         tasks["cup_catch"] = tasks["ball_in_cup_catch"]
         domain, task = tasks[choose("DMC task", config.name, tasks)]
         self._config = config
-        self._camera = _DEFAULT_CAMERAS.get(domain, 0) if config.camera == -1 else config.camera
+        self._camera: Any = None
+        self._view = _DEFAULT_CAMERAS.get(domain, 0) if config.camera == -1 else config.camera
         self.env = suite.load(domain, task)
         self._bounds = self.env.action_spec()
         model = self.env.physics.model
@@ -47,7 +50,11 @@ class Dmc:
         return Outcome(reward, result.last(), bool(result.discount == 0))
 
     def frame(self) -> Frame:
-        return np.array(self.env.physics.render(*self._config.size, camera_id=self._camera))
+        from dm_control.mujoco import Camera
+
+        # `physics.render` makes a camera for every frame, which takes a third of its time.
+        self._camera = self._camera or Camera(self.env.physics, *self._config.size, self._view)
+        return np.array(self._camera.render())
 
     def close(self) -> None:
         self.env.physics.free()

@@ -100,7 +100,9 @@ class Writer:
         if not self._waiting:
             return
         rows, start = list(self._waiting), self._written
-        if new := {name: x for row in rows for name, x in row.items() if name not in self._columns}:
+        if new := {
+            name: x for row in rows for name, x in row.items() if name not in self._datasets
+        }:
             self._columns |= {name: _column(name, x.shape, x.dtype) for name, x in new.items()}
             self._rewrite(self._datasets)
         assert self._file

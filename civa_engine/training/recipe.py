@@ -51,22 +51,30 @@ _ON_A_CPU = {
     "size": "tiny",
     "length": 16,
     "capacity": 200_000,
-    "rate": 1.5e-3,
     "warmup": 100,
     "anneal": True,
-    "decoded": 1 / 8,
+    "repeat": 2,
     "fast_render": True,
+}
+_FROM_REWARD = {
+    "games": 4,
+    "batch": 8,
+    "ratio": 32,
+    "rate": 1e-3,
+    "decoded": 1 / 2,
+    "imagined": 1 / 2,
+}
+_GUIDED = {
+    "ratio": 8,
+    "rate": 1.5e-3,
+    "decoded": 1 / 8,
+    "imagined": 1 / 16,
+    "noise": 24,
+    "imitation": 10,
 }
 
 PRESETS: dict[str, dict[str, Any]] = {
     "official": {},
-    "cpu": {**_ON_A_CPU, "games": 4, "ratio": 32, "rate": 6e-4, "imagined": 1 / 4, "repeat": 2},
-    "guided": {
-        **_ON_A_CPU,
-        "ratio": 8,
-        "imagined": 1 / 16,
-        "noise": 24,
-        "imitation": 10,
-        "repeat": 2,
-    },
+    "cpu": _ON_A_CPU | _FROM_REWARD,
+    "guided": _ON_A_CPU | _GUIDED,
 }

@@ -9,10 +9,10 @@ from typing import Any
 
 import jax
 import numpy as np
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file
 
 from civa_engine.errors import CivaError
-from civa_engine.files import as_csv, replacing, write_text
+from civa_engine.files import as_csv, write_arrays, write_text
 from civa_engine.learning.mlp import Mlp
 from civa_engine.training.learner import LearnerState
 from civa_engine.training.recipe import Recipe
@@ -41,8 +41,7 @@ class Workspace:
     def teacher(self, train: Callable[[], Mlp]) -> Mlp:
         path = self._scratch / "teacher.safetensors"
         if not path.exists():
-            with replacing(path) as scratch:
-                save_file(dict(train()), scratch)
+            write_arrays(path, train())
         return load_file(path)
 
     def counters(self) -> tuple[int, int, float]:
@@ -70,8 +69,7 @@ class Workspace:
     ) -> None:
         write_text(self._curve, as_csv(curve))
         arrays = {_name(path): np.asarray(x) for path, x in jax.tree.leaves_with_path(state)}
-        with replacing(self._checkpoint) as scratch:
-            save_file({**arrays, "counters": np.array(counters)}, scratch)
+        write_arrays(self._checkpoint, {**arrays, "counters": np.array(counters)})
 
     def clean_up(self) -> None:
         shutil.rmtree(self._scratch)

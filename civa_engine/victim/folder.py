@@ -12,10 +12,10 @@ from pydantic import ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file
 
 from civa_engine.errors import CivaError, choose
-from civa_engine.files import replacing, write_text
+from civa_engine.files import replacing, write_arrays, write_text
 from civa_engine.games import GameConfig, game_config
 from civa_engine.places import bundled_victims
 from civa_engine.settings import explain
@@ -109,8 +109,7 @@ def write_victim(
         "env": {game.suite: game.model_dump(mode="json", exclude={"name"})},
         "agent": agent.model_dump(mode="json"),
     }
-    with replacing(root / _WEIGHTS) as scratch:
-        save_file({name: np.asarray(x, np.float16) for name, x in weights.items()}, scratch)
+    write_arrays(root / _WEIGHTS, {name: np.asarray(x, np.float16) for name, x in weights.items()})
     with replacing(root / _CONFIG) as scratch:
         YAML(typ="safe").dump(config, scratch)
     write_card(root, card)

@@ -19,7 +19,7 @@ _SPAN = SIZE + TILE - 1
 FEWEST_CHANNELS = 32
 """With fewer, the transforms cost more than they save."""
 _TIE = 1e-6
-"""Rounding parts entries that are equal in exact arithmetic by about this much. More would join true rivals."""
+"""How far rounding parts equal entries. Much more would join true rivals."""
 
 
 def _vandermonde(columns: int) -> NDArray[np.float64]:

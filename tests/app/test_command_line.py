@@ -128,8 +128,9 @@ def test_viewing_and_exporting_import_neither_jax_nor_a_simulator(tmp_path):
     code = """
     from civa_app.cli import app
     file, folder = sys.argv[1:]
-    for words in (["view", file, "--screenshot", f"{folder}/a.png"], ["metrics", file], ["export", "video", file, "--stop", "3", "--out", f"{folder}/a.mp4"]):
-        app(words, standalone_mode=False)
+    app(["view", file, "--screenshot", f"{folder}/a.png"], standalone_mode=False)
+    app(["metrics", file], standalone_mode=False)
+    app(["export", "video", file, "--stop", "3", "--out", f"{folder}/a.mp4"], standalone_mode=False)
     sys.exit(" ".join({"jax", "mujoco", "ale_py", "crafter"} & set(sys.modules)) or 0)
     """
     assert python(code, sample("walker"), tmp_path, env=NO_DISPLAY).wait() == 0

@@ -191,7 +191,12 @@ def test_dropping_files_compares_them_and_says_what_differs(user):
 
 def test_a_plugins_settings_appear_and_its_fault_is_told_in_plain_words(user, toy, tmp_path):
     window, form = user.window, user.window.run_form
-    body = "divisor: int = 1\n\ndef perturb(self, scene, state):\n    return Move(0 * scene.frame + 1 // self.divisor)\n"
+    body = """
+    divisor: int = 1
+
+    def perturb(self, scene, state):
+        return Move(0 * scene.frame + 1 // self.divisor)
+    """
     form.add_victim(toy)
     form.add_plugin("attack", write_plugin(tmp_path, body))
     user.until(lambda: "divisor" in form.forms["attack"].fields)

@@ -68,7 +68,7 @@ def test_normalising_survives_any_gradient(size, expected):
 
 def test_a_planted_subspace_is_recovered_without_centring():
     random, planted = np.random.default_rng(0), subspace.random_basis(3, 50)
-    rows = (random.normal(size=(40, 3)) + [9, 0, 0]) * [1, 2, 0.5] @ planted
+    rows = (random.normal(size=(40, 3)) + np.array([9, 0, 0])) * [1, 2, 0.5] @ planted
     basis, values = subspace.principal_directions(rows)
     np.testing.assert_allclose(basis.T @ basis, planted.T @ planted, atol=1e-9)
     np.testing.assert_allclose(values[:3], np.linalg.svd(rows)[1][:3])

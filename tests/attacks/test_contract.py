@@ -91,3 +91,9 @@ def test_civa_attacks_an_official_run_folder(kind, run):
     )
     assert recording["active"].sum() == 10
     assert np.abs(recording.delta(11)).max() > 0
+
+
+@pytest.mark.parametrize("name", ATTACKS.names())
+def test_recorded_settings_name_the_same_fit_as_the_defaults(name, toy):
+    setup = Setup(EpisodeSettings(victim=toy, attack=name))
+    assert repr(Setup(setup.settings).attack.fit_identity()) == repr(setup.attack.fit_identity())

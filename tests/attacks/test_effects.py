@@ -37,8 +37,7 @@ def action_value(scene, _):
 
 
 def shadow_kl(scene, _):
-    truth = scene.victim.actor(scene.shadow())
-    return lambda delta, key: -truth.kl(scene.victim.actor(scene.believe(delta)))
+    return objectives.policy_agreement(scene, shadow=True)
 
 
 def distance(scene, _):
@@ -111,3 +110,8 @@ def test_divergences_are_flat_at_zero_and_the_soft_gradient_is_true():
         )
     assert flatness < 1e-2
     assert measured == pytest.approx(predicted, rel=0.1)
+
+
+def test_drift_keeps_to_its_temp_abs_on_every_frame(run):
+    recording = run("walker", "drift", onset=5, steps=40, set=FEW)
+    assert 0.15 < np.nanmean(recording["temp_abs"]) <= np.nanmax(recording["temp_abs"]) <= 0.2001

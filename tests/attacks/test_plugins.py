@@ -69,11 +69,12 @@ def test_numpy_randomness_state_and_a_fit_repeat_and_branch(toy, run, tmp_path):
 @pytest.mark.parametrize(
     ("answer", "message"),
     [
-        ("Move(np.zeros(3))", r"shape \(3,\).*mine.py, line 8"),
-        ("Move(np.nan * scene.frame)", "NaN.*mine.py, line 8"),
+        ("Move(np.zeros(3), count)", r"shape \(3,\).*mine.py, line 8"),
+        ("Move(np.nan * scene.frame, count)", "NaN.*mine.py, line 8"),
         ("1 / 0", "ZeroDivisionError.*mine.py, line 11"),
         ("scene.frame", "not Move"),
         ("Move(0 * scene.frame, np.zeros(2))", "state"),
+        ("Move(0 * scene.frame)", "state"),
     ],
 )
 def test_a_fault_names_the_attack_and_the_line_and_keeps_the_recording(

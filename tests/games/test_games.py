@@ -95,3 +95,13 @@ def test_the_renderer_is_the_users_own_or_the_first_that_draws(monkeypatch):
     monkeypatch.setenv("MUJOCO_GL", "")
     monkeypatch.setattr(renderer.sys, "platform", "darwin")
     assert renderer.choose_renderer() == "glfw"
+
+
+def test_dmc_frames_are_those_of_the_official_render_call():
+    with closing(make_game(game_config("dmc_cheetah_run"))) as game:
+        for seed in range(2):
+            game.reset(seed)
+            game.step(np.ones(6))
+            np.testing.assert_array_equal(
+                game.frame(), game.env.physics.render(64, 64, camera_id=0)
+            )

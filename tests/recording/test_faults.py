@@ -26,7 +26,8 @@ for trial in range(100):
         writer = Writer(Path(sys.argv[1]) / f"{trial}.h5", made_up_header(60), {}, force=False)
         writer.flush_seconds = 0
         for index in range(60):
-            writer.append(made_up_step(index, traces={"late": np.float32(index)} if index > 5 else {}))
+            traces = {"late": np.float32(index)} if index > 5 else {}
+            writer.append(made_up_step(index, traces=traces))
             if index % 7 == 3:
                 writer.note_change({"step": index, "eps": 24})
             os.write(speak, b".")

@@ -210,7 +210,8 @@ def test_every_preset_plans(name):
 )
 def test_a_study_file_reads_the_same_from_any_editor(tmp_path, encode):
     plugin = write_plugin(tmp_path, "pass\n")
-    text = '# café\nVictims = "Pong"\nfirst-seed = 4\neps = ["8/255", 24]\n[[grid]]\nattacks = "mine.py"\nset = {defence.bits = 3}\n'
+    text = '# café\nVictims = "Pong"\nfirst-seed = 4\neps = ["8/255", 24]\n'
+    text += '[[grid]]\nattacks = "mine.py"\nset = {defence.bits = 3}\n'
     (tmp_path / "study.toml").write_bytes(encode(text))
     study = Study.read(tmp_path / "study.toml", {"seeds": 2})
     (grid,) = study.grids

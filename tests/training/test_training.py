@@ -26,6 +26,7 @@ def test_it_learns_catch_from_pixels_and_reward_alone_across_an_interruption(tmp
         "task": "toy_catch",
         "steps": 6000,
         "games": 8,
+        "batch": 16,
         "length": 8,
         "ratio": 16,
         "rate": 1.5e-3,

@@ -55,7 +55,7 @@ def _civa(folder: Path, *arguments: Any) -> float:
 
 
 def _part(folder: Path, module: str, function: str, *arguments: Any) -> Any:
-    code = f"import json, sys; from {__name__}.{module} import {function} as f; print(json.dumps(f(*sys.argv[1:])))"
+    code = f"import json, sys, {__name__}.{module} as part; print(json.dumps(part.{function}(*sys.argv[1:])))"
     return json.loads(_python(folder, "-c", code, *arguments)[0].splitlines()[-1])
 
 

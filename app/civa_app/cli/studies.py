@@ -89,8 +89,9 @@ def evaluate(
         if dry_run:
             outlook = forecast(asked, folder, workers, progress)
             print(
-                f"{outlook.episodes} episodes, {outlook.missing} still to play: about {duration(outlook.seconds)} "
-                f"and {outlook.disk_bytes / 1e6:,.0f} MB of recordings, not counting fits."
+                f"{outlook.episodes} episodes, {outlook.missing} still to play: "
+                f"about {duration(outlook.seconds)} and {outlook.disk_bytes / 1e6:,.0f} MB of recordings, "
+                "not counting fits."
             )
             return
         options: dict[str, Any] = {

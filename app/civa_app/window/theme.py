@@ -28,13 +28,16 @@ QDockWidget::title {{ padding: 4px 8px; background: {BACKDROP} }}
 #muted {{ color: {MUTED} }}
 #title {{ font-size: 16px; font-weight: 600 }}
 #figure {{ font-size: 17px; font-weight: 600 }}
-#primary {{ background: {ACCENT}; color: white; font-weight: 600; border: 0; border-radius: 4px; padding: 6px }}
+#primary {{ background: {ACCENT}; color: white; font-weight: 600; border: 0;
+    border-radius: 4px; padding: 6px }}
 #primary:disabled {{ background: #D1D5DB }}
 #notice {{ background: #FFF4E5; border: 1px solid #F0C48A; border-radius: 6px }}
-QTabBar::tab {{ padding: 5px 9px; color: {MUTED}; background: transparent; border-top: 2px solid transparent }}
+QTabBar::tab {{ padding: 5px 9px; color: {MUTED}; background: transparent;
+    border-top: 2px solid transparent }}
 QTabBar::tab:selected {{ color: {INK}; border-top-color: {ACCENT} }}
 QTableView, QListWidget {{ border: 0; selection-background-color: #FBE3D2; selection-color: {INK} }}
-QHeaderView::section {{ background: {PAPER}; color: {MUTED}; border: 0; border-bottom: 1px solid {LINE}; padding: 3px }}
+QHeaderView::section {{ background: {PAPER}; color: {MUTED}; border: 0;
+    border-bottom: 1px solid {LINE}; padding: 3px }}
 QScrollArea {{ border: 0 }}
 """
 

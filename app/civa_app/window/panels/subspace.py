@@ -23,8 +23,9 @@ class SubspacePanel(TimePanel):
             self.say("This attack has no subspace. CIVA and its ablations do.")
             return
         self.say(
-            f"Rank {fit['rank']} holds {fit['energy']:.0%} of the probes' energy, and {fit['held_out_energy']:.0%} "
-            f"on a held-out episode. 95% takes rank {fit['rank_for_95_percent']}."
+            f"Rank {fit['rank']} holds {fit['energy']:.0%} of the probes' energy, and "
+            f"{fit['held_out_energy']:.0%} on a held-out episode. "
+            f"95% takes rank {fit['rank_for_95_percent']}."
         )
         gallery = self.canvas.addLayout(0, 0)
         gallery.addLabel("Leading basis images", 0, 0, color=INK, size="9pt")
