@@ -20,7 +20,6 @@ Terms: TypeAlias = dict[str, Array]
 _FREE_NATS = 1.0
 _IMAGINED_STEPS = 15
 _LAMBDA = 0.95
-_ENTROPY_BONUS = 3e-4
 _SCALES = {"representation": 0.1, "replay_critic": 0.3}
 
 
@@ -98,7 +97,7 @@ def behaviour_terms(
     if not recipe.guided:
         policy = network.actor(jax.tree.map(lambda x: x[:-1], beliefs))
         advantages = (returns - values[:-1]) / jnp.maximum(1, return_range[1] - return_range[0])
-        gain = policy.log_prob(actions) * advantages + _ENTROPY_BONUS * policy.entropy()
+        gain = policy.log_prob(actions) * advantages + recipe.entropy * policy.entropy()
         terms["actor"] = -weights * gain
 
     critic = network.critic(seen.beliefs)

@@ -23,6 +23,11 @@ class Recipe(Settings):
     rate: float = Field(4e-5, gt=0, le=1, description="Learning rate.")
     warmup: int = Field(1000, ge=1, description="Updates over which the rate rises.")
     anneal: bool = Field(False, description="Lower the rate to 5% over the last 60% of the run.")
+    entropy: float = Field(
+        3e-4,
+        ge=0,
+        description="The actor's entropy bonus. A high rate needs more, or it stops exploring.",
+    )
     decoded: float = Field(1, gt=0, le=1, description="Share of a batch that is reconstructed.")
     imagined: float = Field(1, gt=0, le=1, description="Share of a batch that starts a dream.")
     noise: int = Field(0, ge=0, le=255, description="Largest random pixel noise, in grey levels.")
@@ -61,6 +66,7 @@ _FROM_REWARD = {
     "batch": 8,
     "ratio": 32,
     "rate": 1e-3,
+    "entropy": 0.01,
     "decoded": 1 / 2,
     "imagined": 1 / 2,
 }

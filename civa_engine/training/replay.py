@@ -45,6 +45,7 @@ class Replay:
         games = random.integers(self._games, size=count)
         for index in range(min(count, len(self._unseen))):
             starts[index], games[index] = self._unseen.popleft()
+        starts = np.maximum(starts, self.added - self._rows)  # An unseen window may be overwritten.
         times = (starts + np.arange(self._window)[:, None]) % self._rows
         return {name: np.asarray(x[times, games]) for name, x in self._columns.items()}, (
             times,

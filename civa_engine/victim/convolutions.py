@@ -4,6 +4,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jax import Array
 
@@ -36,7 +37,7 @@ class Conv(nnx.Module):
             return
         self.by_patches = kernel.shape[2] <= _IMAGE_CHANNELS
         if kernel.shape[2] >= winograd.FEWEST_CHANNELS and side % winograd.TILE == 0:
-            self.transformed.extend(map(nnx.Param, winograd.transform_kernel(kernel)))
+            self.transformed.extend(map(nnx.Param, winograd.transform_kernel(np.asarray(kernel))))
 
     def halve(self, x: Array) -> Array:
         kernel, bias = self.kernel.get_value(), self.bias.get_value()

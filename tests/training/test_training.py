@@ -24,12 +24,14 @@ def test_it_learns_catch_from_pixels_and_reward_alone_across_an_interruption(tmp
     prepare_jax()
     small = {
         "task": "toy_catch",
-        "steps": 6000,
+        "steps": 9600,
+        "anneal": False,
         "games": 8,
         "batch": 16,
         "length": 8,
         "ratio": 16,
         "rate": 1.5e-3,
+        "entropy": 0.03,
         "imagined": 0.25,
         "decoded": 1,
     }
@@ -48,9 +50,8 @@ def test_it_learns_catch_from_pixels_and_reward_alone_across_an_interruption(tmp
 
     assert seen[0] == 2008
     assert not load_victim(tmp_path).card.guided
-    assert (
-        np.mean(natural_returns(str(tmp_path), range(10), silent)) > 2
-    )  # Random play scores -5 of 10.
+    returns = natural_returns(str(tmp_path), range(10), silent)
+    assert np.mean(returns) > 20  # Random play scores 0, and the best 40.
     assert sorted(path.name for path in tmp_path.iterdir()) == [
         "card.json",
         "config.yaml",

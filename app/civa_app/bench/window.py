@@ -117,7 +117,7 @@ def write_long_recording(path: str, steps: str) -> float:
                 },
                 traces={name: sample[f"traces/{name}"][t] for name in sample.names("traces")},
             )
-            for t in np.flatnonzero(sample["active"])
+            for t in np.flatnonzero(sample["active"]).tolist()
         ]
         header, snapshot = sample.header, sample.snapshot(0)
     header.settings = header.settings.but(steps=steps, onset=0)

@@ -55,11 +55,10 @@ class Track:
             self._shifts = (rule, steps, find_shifts(self.recording, *rule))
         elif self._shifts[1] < steps:
             fresh = find_shifts(self.recording, *rule, start=self._shifts[1])
-            self._shifts = (
-                rule,
-                steps,
-                Shifts(*map(np.concatenate, zip(self._shifts[2], fresh, strict=True))),
-            )
+            joined: list[Any] = [
+                np.concatenate([old, new]) for old, new in zip(self._shifts[2], fresh, strict=True)
+            ]
+            self._shifts = (rule, steps, Shifts(*joined))
         return self._shifts[2]
 
     def detectors(self) -> dict[str, tuple[NDArray[Any], float]]:
