@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import setp
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
@@ -77,6 +78,7 @@ def logits(recordings: Sequence[Recording], options: ExportOptions) -> Drawing:
             axis.tick_params(
                 "x", labelrotation=90 if many else 60, labelsize=5.5 if many else 6.5, length=0
             )
+            setp(axis.get_xticklabels(), ha="right", va="center", rotation_mode="anchor")
             axis.axhline(0, color="black", linewidth=0.4)
             axis.set_title(f"step {step}")
         row[0].set_ylabel(f"{label}\n{'logit' if game.discrete else 'mean ± sd'}")

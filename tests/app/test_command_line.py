@@ -94,6 +94,8 @@ def test_a_display_that_does_not_answer_is_named_before_qt_can_abort():
 
 
 def test_ctrl_c_leaves_a_recording_that_could_be_followed_meanwhile(tmp_path):
+    # A test run in the background ignores Ctrl-C, and its children would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     path = tmp_path / "a.h5"
     command = [
         sys.executable,

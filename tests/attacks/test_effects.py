@@ -109,7 +109,7 @@ def test_divergences_are_flat_at_zero_and_the_soft_gradient_is_true():
             step.deter, step.clean
         )
     assert flatness < 1e-2
-    assert measured == pytest.approx(predicted, rel=0.1)
+    assert float(measured) == pytest.approx(float(predicted), rel=0.1)
 
 
 def test_drift_keeps_to_its_temp_abs_on_every_frame(run):

@@ -16,8 +16,8 @@ from civa_engine.figures.palette import HEAT, VIEW_COLOURS
 from civa_engine.recording.reader import Recording
 
 _HINT = "Scroll to zoom, drag to pan, double-click to reset."
-_SIDE = 2000
-"""More than any picture will get, so that all of them shrink alike."""
+_NARROWEST, _WIDEST = 90, 2000
+"""Wider than any caption, and than any picture will be, so that all pictures shrink alike."""
 _ROWS_ABREAST = 4
 """Past this many recordings, rows stand side by side."""
 
@@ -115,7 +115,8 @@ class FramesPanel(Panel):
             image.getViewBox() for row in self.rows for image in (*row.frames.values(), row.under)
         ]
         for box in self._boxes:
-            box.setPreferredSize(_SIDE, _SIDE)
+            box.setMinimumWidth(_NARROWEST)
+            box.setPreferredSize(_WIDEST, _WIDEST)
             box.sigRangeChangedManually.connect(lambda _, box=box: self._zoom(box.targetRect()))
         self._reset_zoom()
 

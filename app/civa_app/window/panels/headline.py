@@ -13,7 +13,7 @@ _ENDINGS = {"": "interrupted", "error": "ended by an error", "stopped": "stopped
 _FIGURES = {
     "Return": ("{:.1f}", "The sum of rewards up to the playhead."),
     "Action-KL": (
-        "{:.3f}",
+        "{:.3g}",
         "Mean KL from the clean policy to the attacked one, over attacked steps so far.",
     ),
     "TempAbs": ("{:.2f}", "Mean change of δ between frames, in grey levels."),
