@@ -38,7 +38,7 @@ def main(scratch):
     defended = record("defended", "crafter", defence="bit-depth", aware=False, detect=True)
     relieved = civa.branch(walker, 250, attack="none", out=scratch / "branch.h5").path
     civa.evaluate(out=scratch / "study", victims="crafter", seeds=3, steps=100)
-    civa.export("video", walker, start=70, stop=220, out=IMAGES / "walker.gif", force=True)
+    civa.export("video", walker, start=85, stop=165, out=IMAGES / "walker.gif", force=True)
 
     application, window = make_application(), MainWindow(remember=False)
     window.appear()

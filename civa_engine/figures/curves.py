@@ -166,7 +166,8 @@ def spectrum(results: Results, options: ExportOptions) -> Drawing:
         for cell in section.cells:
             if "fit/spectrum" in (curves := next(iter(cell.episodes.values())).curves()):
                 fits.setdefault(
-                    curves["fit/spectrum"][:8].astype(np.float16).tobytes(), (f"{section.title}: {cell.name()}", curves)
+                    curves["fit/spectrum"][:8].astype(np.float16).tobytes(),
+                    (f"{section.title}: {cell.name()}", curves),
                 )
     if not fits:
         raise CivaError("None of these episodes used an attack with a Stage A, such as civa.")

@@ -71,7 +71,11 @@ def progress_bar() -> Iterator[Progress]:
         rich.TaskProgressColumn(),
     )
     bar = rich.Progress(
-        *columns, rich.TimeRemainingColumn(), console=Console(stderr=True), transient=True, speed_estimate_period=600
+        *columns,
+        rich.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        speed_estimate_period=600,
     )
     task, stage, logged = bar.add_task(""), ("", 0), 0.0
 

@@ -1,16 +1,17 @@
 """The clean frame, the attacked frame and the heatmap, in a row for each recording."""
 
+import html
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QPointF, Qt
+from PySide6.QtCore import QPointF
 from PySide6.QtWidgets import QCheckBox, QComboBox, QSizePolicy
 
 from civa_app.window.model import Model
 from civa_app.window.panels.base import Panel, add_picture, diverging, show_frame
-from civa_app.window.theme import MUTED, caption, label
+from civa_app.window.theme import MEANINGS, MUTED, label
 from civa_app.window.track import Track
 from civa_engine.figures.palette import HEAT, VIEW_COLOURS
 from civa_engine.recording.reader import Recording
@@ -36,6 +37,22 @@ HEATS = {
         lambda each, step: np.abs(each.delta(step) - each.delta(max(step - 1, 0))), 0, 2
     ),
 }
+
+
+class _Caption(pg.LabelItem):  # type: ignore[misc]
+    """A label whose length does not set the size of the pictures beside it."""
+
+    def __init__(self, text: str, colour: str, *, upright: bool = False) -> None:
+        lines = html.escape(text).replace(", ", "<br>", 1)
+        super().__init__(lines, color=colour, size="9pt", bold=True, angle=-90 * upright)
+        self.setToolTip(MEANINGS.get(text.lower(), ""))
+        self.setMaximumSize(*((36, _WIDEST) if upright else (_WIDEST, 20)))
+
+    def updateMin(self) -> None:
+        self.setMinimumSize(36, 20)
+
+    def sizeHint(self, *_: Any) -> Any:
+        return pg.QtCore.QSizeF(36, 20)
 
 
 class _Row(NamedTuple):
@@ -80,24 +97,12 @@ class FramesPanel(Panel):
             row, left = 1 + index % height, index // height * width
             if row == 1:
                 for column, view in enumerate(views, left + 1):
-                    self._small(
-                        caption(
-                            self.canvas,
-                            view.capitalize(),
-                            0,
-                            column,
-                            VIEW_COLOURS.get(view, MUTED),
-                            bold=True,
-                        )
-                    )
-                self._titles.append(
-                    self._small(caption(self.canvas, "", 0, left + width - 1, bold=True))
-                )
+                    title = _Caption(view.capitalize(), VIEW_COLOURS.get(view, MUTED))
+                    self.canvas.addItem(title, 0, column)
+                self._titles.append(_Caption("", MUTED))
+                self.canvas.addItem(self._titles[-1], 0, left + width - 1)
             if len(tracks) > 1:
-                self._small(
-                    caption(self.canvas, track.name, row, left, track.colour, angle=-90, bold=True),
-                    tall=True,
-                )
+                self.canvas.addItem(_Caption(track.name, track.colour, upright=True), row, left)
             frames = {
                 view: add_picture(self.canvas, row, column)
                 for column, view in enumerate(views, left + 1)
@@ -152,22 +157,11 @@ class FramesPanel(Panel):
         self.bar.axis.setTicks([[(x, f"{x:g}") for x in np.linspace(*levels, 3)]])
         for title in self._titles:
             title.setText(self.mode.currentText())
-            self._small(title)
         for row in self.rows:
             row.heat.setColorMap(colours)
             row.heat.setOpacity(0.6 if self.overlay.isChecked() else 1)
             row.under.setVisible(self.overlay.isChecked())
         self.show_step()
-
-    def _small(self, item: Any, tall: bool = False) -> Any:
-        """Keep a caption from setting the size of the pictures beside it."""
-        item._sizeHint[Qt.SizeHint.MinimumSize] = item._sizeHint[Qt.SizeHint.PreferredSize] = (
-            18,
-            18,
-        )
-        item.setMinimumSize(0, 0)
-        item.setMaximumWidth(18) if tall else item.setMaximumHeight(18)
-        return item
 
     def _click(self, click: Any) -> None:
         if click.double():
