@@ -147,7 +147,7 @@ def budget(results: Results, options: ExportOptions) -> Drawing:
         if name == "eps":
             by_setting.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         by_change.set_xscale("symlog", linthresh=0.1, linscale=0.4)
-        by_change.set(xlabel="TempAbs, grey levels", xlim=(-0.05, 40))
+        by_change.set(xlabel="TempAbs, grey levels", xlim=(-0.05, max(40, by_change.get_xlim()[1])))
         by_change.set_xticks([0, 0.1, 1, 10], ["0", "0.1", "1", "10"])
     if not data:
         raise CivaError(
