@@ -256,3 +256,16 @@ def test_docks_remember_their_places_and_can_be_reset(user):
     again.reset_layout()
     assert again.docks["Run"].isVisible()
     again.close()
+
+
+def test_pictures_fill_the_panel_equally_whenever_they_are_opened(user):
+    canvas = user.window.frames.canvas
+    for count in (1, 3, 1):
+        user.window.open([sample("walker")] * count)
+        user.qtbot.wait(100)
+        images = [
+            image for row in user.window.frames.rows for image in (*row.frames.values(), row.heat)
+        ]
+        sizes = np.array([image.getViewBox().size().toTuple() for image in images])
+        assert np.ptp(sizes, axis=0).max() < 2
+        assert count * sizes[0, 1] > 0.7 * canvas.height()

@@ -123,6 +123,9 @@ class FramesPanel(Panel):
             box.setMinimumWidth(_NARROWEST)
             box.setPreferredSize(_WIDEST, _WIDEST)
             box.sigRangeChangedManually.connect(lambda _, box=box: self._zoom(box.targetRect()))
+        # While it held only captions the layout shrank to their height, and it does not grow back.
+        self.canvas.ci.layout.activate()
+        self.canvas.resizeEvent(None)
         self._reset_zoom()
 
     def extend(self) -> None:
