@@ -9,6 +9,7 @@ from jax import Array
 from pydantic import Field
 
 from civa_engine.attacks.base import Attack, Move, Scene
+from civa_engine.attacks.hoisting import hoist
 
 Loss: TypeAlias = Callable[[Array, Array], Array]
 """A scalar to lower, given the variable and a fresh random key."""
@@ -16,7 +17,6 @@ Rule: TypeAlias = Callable[[Array], Array]
 """Turns a gradient into a direction."""
 
 _MOST_UNROLLED = 8
-_MANY_WEIGHTS = 2_000_000
 
 
 def rms_normalise(gradient: Array) -> Array:
@@ -39,22 +39,14 @@ def pgd(
     rule: Rule = jnp.sign,
 ) -> Array:
     """Lower `loss` from `start`, projecting after each step (the paper's Eq. 3 and 8)."""
+    gradient, convolves = hoist(jax.grad(loss), start, key)
 
     def descend(x: Array, key: Array) -> tuple[Array, None]:
-        return project(x - step * rule(jax.grad(loss)(x, key))), None
+        return project(x - step * rule(gradient(x, key))), None
 
-    unroll = _MOST_UNROLLED if _gains_by_unrolling(loss, start, key) else 1
+    # XLA's CPU convolutions are several times slower within a loop.
+    unroll = _MOST_UNROLLED if convolves else 1
     return jax.lax.scan(descend, start, jax.random.split(key, iterations), unroll=unroll)[0]
-
-
-def _gains_by_unrolling(loss: Loss, start: Array, key: Array) -> bool:
-    """Within a loop, XLA's CPU convolutions are slow and products with the fixed memory are redone.
-
-    A small victim suffers from neither, and its loop compiles in half the time.
-    """
-    traced = jax.make_jaxpr(loss)(start, key)
-    convolves = any(step.primitive is jax.lax.conv_general_dilated_p for step in traced.eqns)
-    return convolves or sum(jnp.size(constant) for constant in traced.consts) > _MANY_WEIGHTS
 
 
 class GradientAttack(Attack):

@@ -1,7 +1,5 @@
 """The convolutions that halve an image in the encoder and double it in the decoder."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -25,7 +23,7 @@ class Conv(nnx.Module):
         self.strided = strided
         self.patchwise = strided and size == 2
         self.by_patches = False
-        self.transformed: nnx.List[nnx.Param[Any]] = nnx.List()
+        self.transformed: tuple[winograd.Panels, ...] = nnx.data(())
 
     def freeze(self, side: int) -> None:
         """Prepare `halve` to run as matrix products, for weights that will not change again.
@@ -37,7 +35,7 @@ class Conv(nnx.Module):
             return
         self.by_patches = kernel.shape[2] <= _IMAGE_CHANNELS
         if kernel.shape[2] >= winograd.FEWEST_CHANNELS and side % winograd.TILE == 0:
-            self.transformed.extend(map(nnx.Param, winograd.transform_kernel(np.asarray(kernel))))
+            self.transformed = nnx.data(winograd.transform_kernel(np.asarray(kernel)))
 
     def halve(self, x: Array) -> Array:
         kernel, bias = self.kernel.get_value(), self.bias.get_value()
@@ -46,10 +44,8 @@ class Conv(nnx.Module):
             patches = x.reshape(count, height // 2, 2, width // 2, -1).swapaxes(2, 3)
             y = patches.reshape(-1, kernel[..., 0].size) @ kernel.reshape(-1, len(bias))
             return y.reshape(count, height // 2, width // 2, -1) + bias
-        if len(self.transformed):
-            return (
-                winograd.pooled_by_tiles(x, *(each.get_value() for each in self.transformed)) + bias
-            )
+        if self.transformed:
+            return winograd.pooled_by_tiles(x, *self.transformed) + bias
         if self.by_patches:
             return winograd.pooled_by_patches(x, kernel) + bias
         if self.strided:

@@ -8,12 +8,26 @@ import jax
 import jax.numpy as jnp
 from flax import nnx
 from jax import Array
+from jax.lax import optimization_barrier
 
 Take: TypeAlias = Callable[[str, tuple[int, ...]], Array]
 """Supplies the weight with this name and shape."""
 
 _EPSILON = 1e-4
 _FEW_CHANNELS = 64
+_FEW_ROWS = 4
+
+
+def _multiply(kernel: Array, x: Array) -> Array:
+    """Apply (out, in) to (..., in), or (blocks, out, in) to (blocks, ..., in)."""
+    rows = x.reshape(*kernel.shape[:-2], -1, x.shape[-1])
+    if rows.shape[-2] > _FEW_ROWS:
+        y = rows @ kernel.mT
+    else:
+        # XLA repacks a right-hand matrix on every call, which for a few rows triples the time.
+        # The barriers stop it from swapping the sides back.
+        y = optimization_barrier(kernel @ optimization_barrier(rows.mT)).mT
+    return y.reshape(*x.shape[:-1], -1)
 
 
 def _mean(x: Array) -> Array:
@@ -31,15 +45,17 @@ def _norm_silu(x: Array, scale: Array) -> Array:
 
 def _norm_silu_forward(x: Array, scale: Array) -> tuple[Array, tuple[Array, ...]]:
     shrink = jax.lax.rsqrt(_mean(x * x) + _EPSILON)
-    return jax.nn.silu(x * shrink * scale), (x, shrink, scale)
+    # Divided out and saved, or XLA would fuse it into the next reshape as a scalar loop.
+    y = x * shrink * scale / (1 + jnp.exp(-x * shrink * scale))
+    return y, (x, y, shrink, scale)
 
 
 def _norm_silu_backward(saved: tuple[Array, ...], outer: Array) -> tuple[Array, Array]:
     # Written out because it needs half the passes over the activations that autodiff makes.
-    x, shrink, scale = saved
+    x, y, shrink, scale = saved
     unit = x * shrink
     gate = jax.nn.sigmoid(unit * scale)
-    inner = outer * gate * (1 + unit * scale * (1 - gate))
+    inner = outer * (gate + y * (1 - gate))
     along = _mean(inner * scale * unit)
     return shrink * (inner * scale - unit * along), (inner * unit).reshape(-1, len(scale)).sum(0)
 
@@ -68,7 +84,7 @@ class Dense(nnx.Module):
         kernel = take(f"{name}/kernel", (sum(inputs), width))
         ends = list(accumulate(inputs))
         self.kernels = nnx.List(
-            nnx.Param(kernel[end - rows : end]) for rows, end in zip(inputs, ends, strict=True)
+            nnx.Param(kernel[end - rows : end].T) for rows, end in zip(inputs, ends, strict=True)
         )
         self.bias = nnx.Param(take(f"{name}/bias", (width,)))
 
@@ -77,7 +93,7 @@ class Dense(nnx.Module):
 
     def part(self, index: int, x: Array) -> Array:
         """Return one input's share of the output, without the bias."""
-        return x @ self.kernels[index].get_value()
+        return _multiply(self.kernels[index].get_value(), x)
 
 
 class Block(nnx.Module):
@@ -88,17 +104,16 @@ class Block(nnx.Module):
     ) -> None:
         own = inputs // blocks
         kernel = take(f"{name}/kernel", (blocks, own + shared, width // blocks))
-        self.kernel = nnx.Param(kernel[:, :own])
-        self.shared = nnx.Param(kernel[:, own:].swapaxes(0, 1).reshape(shared, width))
+        self.kernel = nnx.Param(kernel[:, :own].mT)
+        self.shared = nnx.Param(kernel[:, own:].mT.reshape(width, shared))
         self.bias = nnx.Param(take(f"{name}/bias", (width,)))
 
     def __call__(self, x: Array, shared: Array | None = None) -> Array:
         kernel = self.kernel.get_value()
-        pieces = x.reshape(*x.shape[:-1], *kernel.shape[:2])
-        y = jnp.einsum("...gi,gio->...go", pieces, kernel).reshape(*x.shape[:-1], -1)
-        return (
-            y + self.bias.get_value() + (0 if shared is None else shared @ self.shared.get_value())
-        )
+        pieces = jnp.moveaxis(x.reshape(*x.shape[:-1], len(kernel), -1), -2, 0)
+        y = jnp.moveaxis(_multiply(kernel, pieces), 0, -2).reshape(*x.shape[:-1], -1)
+        y += self.bias.get_value()
+        return y if shared is None else y + _multiply(self.shared.get_value(), shared)
 
 
 class Stack(nnx.Module):

@@ -4,8 +4,9 @@ Winograd's F(4x4, 5x5) (Lavin and Gray, 2016) needs a sixth of the multiplicatio
 put the four entries of a pooling window on the leading axis, where their maximum is elementwise.
 """
 
+from collections.abc import Callable
 from functools import cache, partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -20,6 +21,14 @@ FEWEST_CHANNELS = 32
 """With fewer, the transforms cost more than they save."""
 _TIE = 1e-6
 """How far rounding parts equal entries. Much more would join true rivals."""
+_PANEL, _WIDEST_WHOLE = 16, 64
+
+Panels: TypeAlias = list[Any]
+"""Stacked matrices, cut into strips of columns.
+
+XLA gives a stack of products to one thread, and repacks wide matrices on every call. Strips go to
+all threads and need no packing, which halves the time.
+"""
 
 
 def _vandermonde(columns: int) -> NDArray[np.float64]:
@@ -27,13 +36,17 @@ def _vandermonde(columns: int) -> NDArray[np.float64]:
     return np.vstack([np.vander(_POINTS, columns, increasing=True), np.eye(columns)[-1]])
 
 
-def transform_kernel(kernel: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+def transform_kernel(kernel: NDArray[Any]) -> tuple[Panels, Panels]:
     """Turn (5, 5, in, out) into (64, in, out) and (64, out, in). Done once, as a victim loads."""
     spread = np.kron(_vandermonde(SIZE), _vandermonde(SIZE))
-    forwards = np.tensordot(spread, kernel.reshape(SIZE**2, *kernel.shape[2:]), 1).astype(
-        np.float32
-    )
-    return forwards, np.ascontiguousarray(forwards.swapaxes(1, 2))
+    forwards = np.tensordot(spread, kernel.reshape(SIZE**2, *kernel.shape[2:]), 1)
+    return _panels(forwards), _panels(forwards.swapaxes(1, 2))
+
+
+def _panels(matrices: NDArray[Any]) -> Panels:
+    width = matrices.shape[-1]
+    cuts = range(_PANEL, width, _PANEL) if width > _WIDEST_WHOLE else []
+    return [np.ascontiguousarray(panel, np.float32) for panel in np.split(matrices, cuts, -1)]
 
 
 @cache
@@ -56,20 +69,17 @@ def _gathering() -> NDArray[np.float32]:
     )
 
 
-def pooled_by_tiles(x: Array, forwards: Array, backwards: Array) -> Array:
+def pooled_by_tiles(x: Array, forwards: Panels, backwards: Panels) -> Array:
     """Convolve and pool (N, H, W, C), whose sides are multiples of 4."""
     count, height, width, channels = x.shape
-    tiles = jnp.einsum("ath,nhwc->atnwc", _tiling(height), x)
-    tiles = jnp.einsum("buw,atnwc->abntuc", _tiling(width), tiles)
-    products = _product(tiles.reshape(_SPAN**2, -1, channels), forwards, backwards)
-    windows = (_gathering() @ products.reshape(_SPAN**2, -1)).reshape(
-        4, 2, 2, count, height // TILE, width // TILE, -1
-    )
-    return (
-        _maximum(windows, _TIE)
-        .transpose(2, 3, 0, 4, 1, 5)
-        .reshape(count, height // 2, width // 2, -1)
-    )
+    tiles = _transform(_tiling(height), x.swapaxes(0, 1))  # (8, rows, N, W, C)
+    tiles = _transform(
+        _tiling(width), tiles.transpose(3, 0, 2, 1, 4)
+    )  # (8, columns, 8, N, rows, C)
+    tiles = tiles.transpose(2, 0, 3, 4, 1, 5).reshape(_SPAN**2, -1, channels)
+    windows = _transform(_gathering(), _product(tiles, forwards, backwards))
+    pooled = _maximum(windows.reshape(4, 2, 2, count, height // TILE, width // TILE, -1), _TIE)
+    return pooled.transpose(2, 3, 0, 4, 1, 5).reshape(count, height // 2, width // 2, -1)
 
 
 def pooled_by_patches(x: Array, kernel: Array) -> Array:
@@ -83,15 +93,29 @@ def pooled_by_patches(x: Array, kernel: Array) -> Array:
     return _maximum(windows.reshape(4, count, height // 2, width // 2, -1), 0.0)
 
 
-@jax.custom_vjp
-def _product(x: Array, forwards: Array, backwards: Array) -> Array:
+def _transform(matrix: NDArray[np.float32], x: Array) -> Array:
+    """Apply a constant (..., n) matrix to the leading axis of (n, ...)."""
+    flat = matrix.reshape(-1, len(x))
+    y = _linear(lambda x, matrix: matrix @ x, x.reshape(len(x), -1), flat, flat.T)
+    return y.reshape(*matrix.shape[:-1], *x.shape[1:])
+
+
+def _product(x: Array, forwards: Panels, backwards: Panels) -> Array:
+    def by_panels(x: Array, panels: Panels) -> Array:
+        return jnp.concatenate([x @ panel for panel in panels], -1)
+
+    return _linear(by_panels, x, forwards, backwards)
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _linear(apply: Callable[[Array, Any], Array], x: Array, matrix: Any, transpose: Any) -> Array:
     """A product whose gradient reads a stored transpose, which takes XLA half the time."""
-    return x @ forwards
+    return apply(x, matrix)
 
 
-_product.defvjp(
-    lambda x, forwards, backwards: (x @ forwards, backwards),
-    lambda backwards, outer: (outer @ backwards, None, None),
+_linear.defvjp(
+    lambda apply, x, matrix, transpose: (apply(x, matrix), transpose),
+    lambda apply, transpose, outer: (apply(outer, transpose), None, None),
 )
 
 

@@ -40,6 +40,22 @@ def test_patchwise_convolutions_equal_plain_ones(method):
     )
 
 
+@pytest.mark.parametrize(("inputs", "width"), [(3, 8), (32, 48), (80, 72)])
+def test_frozen_convolutions_and_their_gradients_equal_plain_ones(inputs, width):
+    image = jax.random.normal(jax.random.key(0), (2, 8, 12, inputs))
+    fast, plain = conv(5, False, inputs, width), conv(5, False, inputs, width)
+    fast.freeze(4)
+    assert fast.by_patches or fast.transformed
+
+    def output_and_gradient(layer):
+        output, backwards = jax.vjp(layer.halve, image)
+        return output, backwards(jnp.cos(jnp.arange(output.size)).reshape(output.shape))[0]
+
+    results = (jax.jit(output_and_gradient)(layer) for layer in (fast, plain))
+    for ours, theirs in zip(*results, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-4 * np.abs(theirs).max())
+
+
 @pytest.mark.parametrize(
     ("size", "count"), [("size1m", 686_846), ("size12m", 10_494_158), ("size200m", 165_948_686)]
 )
