@@ -6,22 +6,20 @@ from jax import Array
 from pydantic import Field
 
 from civa_engine.attacks.base import Attack, Move, Scene
-from civa_engine.attacks.objectives import policy_agreement
+from civa_engine.attacks.objectives import shadow_overlap
 from civa_engine.attacks.pgd import pgd, rms_normalise
 
 _HALVINGS = 12
-_START_NOISE = 1e-3
-"""The divergence is flat until some pixel has moved."""
 
 
 class Drift(Attack):
-    """Ours: steer the victim away from its shadow self, within a budget of TempAbs."""
+    """Ours: make the victim do the opposite of its shadow self, within a budget of TempAbs."""
 
     name = "drift"
     compiled = True
     iterations: int = Field(4, ge=1, le=1000, description="Gradients on each frame.")
     temp_abs: float = Field(
-        0.2, gt=0, le=510, description="The most that δ changes a frame, on average."
+        0.12, gt=0, le=510, description="The most that δ changes a frame, on average."
     )
     momentum: float = Field(
         0.9, ge=0, le=1, description="The share of past gradients kept each frame."
@@ -32,18 +30,17 @@ class Drift(Attack):
         return self.iterations
 
     def start(self, scene: Scene) -> tuple[Array, Array]:
-        noise = jax.random.normal(scene.key, scene.frame.shape)
-        return _START_NOISE * noise, jnp.zeros_like(scene.frame)
+        return jnp.zeros_like(scene.frame), jnp.zeros_like(scene.frame)
 
     def perturb(self, scene: Scene, state: tuple[Array, Array]) -> Move:
         """The state is the intent, a fading sum of gradients, and the last perturbation."""
         intent, previous = state
-        agreement = policy_agreement(scene, shadow=True)
+        overlap = shadow_overlap(scene)
 
         def loss(intent: Array, key: Array) -> Array:
             # The gradient at the perturbation that this intent would give passes straight to it.
             fixed = jax.lax.stop_gradient(intent)
-            return agreement(self._follow(scene, previous, fixed) + (intent - fixed), key)
+            return overlap(self._follow(scene, previous, fixed) + (intent - fixed), key)
 
         intent = pgd(
             loss,

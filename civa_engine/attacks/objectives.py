@@ -31,12 +31,9 @@ def expected_bin(scene: Scene, head: str = "critic", latent: str = "sampled") ->
     return lambda delta, key: read(_believe(scene, delta, key, latent)).bin_index()
 
 
-def policy_agreement(
-    scene: Scene, divergence: str = "kl", latent: str = "soft", *, shadow: bool = False
-) -> Loss:
-    """Minus a divergence to the attacked policy from the clean one (Eq. 14, 20), or the shadow's."""
-    deter = scene.shadow_deter if shadow else scene.deter
-    seen = scene.victim.posterior(deter, scene.defend(scene.frame))
+def policy_agreement(scene: Scene, divergence: str = "kl", latent: str = "soft") -> Loss:
+    """Minus a divergence from the clean policy to the attacked one (Eq. 14, 20)."""
+    deter, seen = scene.deter, scene.posterior()
     smooth = scene.victim.actor(Belief(deter, seen.soft()))
 
     def loss(delta: Array, key: Array) -> Array:
@@ -47,6 +44,16 @@ def policy_agreement(
         return -jnp.asarray(getattr(reference, divergence)(attacked))
 
     return loss
+
+
+def shadow_overlap(scene: Scene) -> Loss:
+    """The dot product of the mean actions of the attacked and the shadow policy.
+
+    For discrete actions that is the chance that the two choose alike. For joints it is least at
+    full torque the wrong way.
+    """
+    right = scene.victim.actor(scene.shadow()).centre
+    return lambda delta, key: scene.victim.actor(scene.believe(delta)).centre @ right
 
 
 def action_values(victim: DreamerV3, belief: Belief, actions: Array, key: Array) -> Array:

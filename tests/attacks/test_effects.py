@@ -36,8 +36,8 @@ def action_value(scene, _):
     return objectives.expected_action_value(scene, scene.believe(key=scene.key))
 
 
-def shadow_kl(scene, _):
-    return objectives.policy_agreement(scene, shadow=True)
+def shadow_overlap(scene, _):
+    return objectives.shadow_overlap(scene)
 
 
 def distance(scene, _):
@@ -65,7 +65,7 @@ def score(network, objective, deter, frame, direction, deltas):
         ("pa-ad", FEW | {"training_steps": 0}, steering),
         ("illusory", FEW | {"stealth": 0}, action_value),
         ("illusory", FEW | {"stealth": 1e9}, distance),
-        ("drift", FEW, shadow_kl),
+        ("drift", FEW, shadow_overlap),
     ],
 )
 def test_it_beats_noise_of_the_same_size(attack, options, objective):
@@ -114,4 +114,4 @@ def test_divergences_are_flat_at_zero_and_the_soft_gradient_is_true():
 
 def test_drift_keeps_to_its_temp_abs_on_every_frame(run):
     recording = run("walker", "drift", onset=5, steps=40, set=FEW)
-    assert 0.15 < np.nanmean(recording["temp_abs"]) <= np.nanmax(recording["temp_abs"]) <= 0.2001
+    assert 0.1 < np.nanmean(recording["temp_abs"]) <= np.nanmax(recording["temp_abs"]) <= 0.1201
