@@ -96,6 +96,7 @@ class Learner:
         recipe, keys = self._recipe, jax.random.split(self._key(1, count), 4)
         batch = {name: rows[1:] for name, rows in windows.items()}
         batch["last"] |= jnp.concatenate([batch["first"][1:], jnp.zeros_like(batch["first"][:1])])
+        batch["frame_before"] = windows["frame"][:-1]
         start = self._unpack({name: rows[0] for name, rows in windows.items()})
         images = batch["frame"]
         if recipe.noise:

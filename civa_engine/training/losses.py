@@ -20,6 +20,8 @@ Terms: TypeAlias = dict[str, Array]
 _FREE_NATS = 1.0
 _IMAGINED_STEPS = 15
 _LAMBDA = 0.95
+_MOVED = 0.1
+"""The change in a pixel, on a scale of 0 to 1, that counts as motion."""
 _SCALES = {"representation": 0.1, "replay_critic": 0.3}
 
 
@@ -58,10 +60,13 @@ def world_model_terms(
     network: DreamerV3, seen: Filtered, batch: Batch, recipe: Recipe, key: Array
 ) -> Terms:
     prior = network.rssm.prior(seen.beliefs.deter)
-    beliefs, frames = _share((seen.beliefs, batch["frame"]), recipe.decoded, key)
+    rows = (seen.beliefs, batch["frame"], batch["frame_before"])
+    beliefs, frames, before = _share(rows, recipe.decoded, key)
+    emphasis = 1 + recipe.motion * (jnp.abs(frames / 255 - before / 255) > _MOVED).any(-1)
+    errors = ((network.decoder(beliefs) - frames / 255) ** 2).sum(-1)
     goes_on = network.blueprint.agent.discount * ~batch["terminal"]
     terms = {
-        "image": ((network.decoder(beliefs) - frames / 255) ** 2).sum((-3, -2, -1)),
+        "image": (emphasis * errors).sum((-2, -1)),
         "reward": network.reward(seen.beliefs).loss(batch["reward"]),
         "continue": optax.sigmoid_binary_cross_entropy(network.continues(seen.beliefs), goes_on),
         "dynamics": jnp.maximum(_FREE_NATS, stop_gradient(seen.posterior).kl(prior)),

@@ -29,6 +29,9 @@ class Recipe(Settings):
         description="The actor's entropy bonus. A high rate needs more, or it stops exploring.",
     )
     decoded: float = Field(1, gt=0, le=1, description="Share of a batch that is reconstructed.")
+    motion: float = Field(
+        0, ge=0, description="Extra weight on reconstructing pixels that changed, such as a ball."
+    )
     imagined: float = Field(1, gt=0, le=1, description="Share of a batch that starts a dream.")
     noise: int = Field(0, ge=0, le=255, description="Largest random pixel noise, in grey levels.")
     imitation: float = Field(

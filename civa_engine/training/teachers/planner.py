@@ -23,6 +23,7 @@ _MOVES = {"move_left": (-1, 0), "move_right": (1, 0), "move_up": (0, -1), "move_
 _ON_SCREEN = [(x, y) for x in range(-4, 5) for y in range(-3, 4)]
 _GROUND = {"grass", "path", "sand"}
 _LANDMARKS = ("tree", "stone", "water", "cow", "zombie", "table", "coal")
+_MAPPED = np.array([*_LANDMARKS, "sand", "path"])
 _COUNTS = {
     "wood": (1, 2, 3, 4), "stone": (1, 2, 4, 5), "sapling": (1,), "wood_pickaxe": (1,),
     "wood_sword": (1,), "stone_pickaxe": (1,), "stone_sword": (1,), "drink": (7,), "food": (8,),
@@ -151,4 +152,6 @@ class CrafterTeacher:
             scene.at_table,
         ]
         visible = np.concatenate([np.array(facts) / 2, action], dtype=np.float32)
-        return Advice(action, visible, np.zeros(0, np.float32))
+        # A belief that must hold the map can also draw it.
+        tiles = np.array(list(scene.tiles.values()))
+        return Advice(action, visible, (tiles == _MAPPED[:, None]).ravel() / np.float32(3))
