@@ -3,11 +3,16 @@
 import ctypes
 import os
 import platform
+import re
+import warnings
 from functools import cache
+from pathlib import Path
+from typing import Any
 
 from civa_engine.places import cache_folder
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_UNREADABLE = re.compile(r"Error reading persistent compilation cache entry for '(\w+)'")
 
 
 @cache
@@ -21,10 +26,25 @@ def prepare_jax() -> None:
     import jax
 
     if jax.config.values["jax_compilation_cache_dir"] is None:
-        jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
+        jax.config.update("jax_compilation_cache_dir", str(folder := cache_folder() / "compiled"))
+        _rebuild_damaged_programs(folder)
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)
     # Each call's result is needed at once, so handing it to another thread only adds latency.
     jax.config.update("jax_cpu_enable_async_dispatch", False)
+
+
+def _rebuild_damaged_programs(folder: Path) -> None:
+    """JAX never replaces a program that a kill cut short: it warns and recompiles on every run."""
+    show = warnings.showwarning
+
+    def discard_or_show(message: Warning | str, *details: Any, **more: Any) -> None:
+        if unreadable := _UNREADABLE.match(str(message)):
+            for entry in folder.glob(f"{unreadable[1]}-*"):
+                entry.unlink(missing_ok=True)
+        else:
+            show(message, *details, **more)
+
+    warnings.showwarning = discard_or_show
 
 
 def keep_freed_memory() -> None:

@@ -81,12 +81,14 @@ class VictimFolder:
 def find_victim(name: str | Path) -> VictimFolder:
     """Find a bundled victim, or one given by its folder, any checkpoint folder or its weights file."""
     bundled, path = bundled_victims(), Path(name).expanduser()
-    if (
-        isinstance(name, str)
-        and path.name == name
-        and (name.lower() in bundled or not path.exists())
-    ):
-        label = choose("bundled victim or folder", name, bundled)
+    is_bare = isinstance(name, str) and path.name == name
+    if is_bare and (path.name.lower() in bundled or not path.exists()):
+        label = choose("bundled victim or folder", path.name, bundled)
+        if (path / _CONFIG).exists() and not path.samefile(bundled[label]):
+            raise CivaError(
+                f"'{name}' names both a bundled victim and a folder here. "
+                f"Write ./{name} for the folder, or rename the folder to use the bundled one."
+            )
         path = bundled[label]
     elif path.exists():
         path = path.absolute()

@@ -7,8 +7,9 @@ import subprocess
 import sys
 import time
 
+import psutil
 import pytest
-from helpers import assert_same_episode, civa, python, sample
+from helpers import assert_same_episode, civa, python, sample, write_plugin
 
 from civa_engine import CivaError, Recording
 
@@ -22,6 +23,7 @@ NO_DISPLAY = {
 def test_with_no_display_plain_civa_says_so_and_records_the_default_episode(tmp_path):
     result = civa(env=NO_DISPLAY | {"CIVA_RECORDINGS": str(tmp_path)})
     assert "no display" in result.stderr
+    assert "Traceback" not in result.stderr  # As an OpenGL context left open prints at exit.
     printed = dict(line.split(None, 1) for line in result.stdout.splitlines())
     (measured,) = json.loads(civa("metrics", *tmp_path.iterdir(), "--json").stdout)
     assert (
@@ -124,6 +126,50 @@ def test_ctrl_c_leaves_a_recording_that_could_be_followed_meanwhile(tmp_path):
             with pytest.raises(CivaError, match="outside"):
                 growing.row("reward", growing.steps)
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_running_out_of_memory_is_said_plainly_and_keeps_the_steps_so_far(toy, tmp_path):
+    greedy = write_plugin(tmp_path, "def perturb(self, scene, state):\n    np.ones(2**58)")
+    path = tmp_path / "mes résultats" / "a b.h5"
+    result = civa("run", "--victim", toy, "--attack", greedy, "--out", path)
+    assert result.returncode == 2
+    assert result.stderr.splitlines()[-1].startswith("civa: Out of memory")
+    with Recording(path) as recording:
+        assert (recording.steps, recording.ended) == (8, "error")
+
+
+def test_a_damaged_compiled_program_is_rebuilt_in_silence(tmp_path):
+    def double():
+        code = """
+        from civa_engine.runtime import prepare_jax
+        prepare_jax()
+        import jax
+        def double(x): return 2 * x
+        print(jax.jit(double)(21))
+        """
+        pipes = dict.fromkeys(("stdout", "stderr"), subprocess.PIPE)
+        return python(code, env=os.environ | {"CIVA_CACHE": str(tmp_path)}, **pipes).communicate()
+
+    double()
+    (entry,) = tmp_path.glob("compiled/jit_double-*")
+    entry.write_bytes(entry.read_bytes()[:100])
+    assert double() == ("42\n", "")
+    assert entry.stat().st_size > 100
+
+
+@pytest.mark.skipif(not os.environ.get("DISPLAY"), reason="needs a display")
+def test_plain_civa_opens_the_window_and_a_signal_leaves_a_recording_and_no_process(tmp_path):
+    environment = os.environ | {"CIVA_RECORDINGS": str(tmp_path)}
+    with psutil.Popen([sys.executable, "-m", "civa_app"], env=environment) as window:
+        while not (files := list(tmp_path.glob("[!.]*.h5"))):
+            assert window.poll() is None
+            time.sleep(0.05)
+        workers = window.children()
+        window.terminate()
+        assert window.wait(30) == 0
+    assert all(left.status() == psutil.STATUS_ZOMBIE for left in psutil.wait_procs(workers, 5)[1])
+    with Recording(files[0]) as recording:
+        assert (recording.settings.victim, recording.ended) == ("walker", "stopped")
 
 
 def test_viewing_and_exporting_import_neither_jax_nor_a_simulator(tmp_path):

@@ -18,6 +18,7 @@ from civa_app.window.export_dialog import ExportDialog
 from civa_app.window.main_window import MainWindow
 from civa_app.window.study_dialog import StudyDialog
 from civa_engine import Recording, evaluate, metrics
+from civa_engine.episode_settings import EpisodeSettings
 from civa_engine.recording.bookmarks import read_bookmarks
 
 Key, LEFT, CTRL = Qt.Key, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.ControlModifier
@@ -210,9 +211,25 @@ def test_a_plugins_settings_appear_and_its_fault_is_told_in_plain_words(user, to
     window.timeline.speed.setCurrentText("¼×")
     user.click(form.start)
     user.until(lambda: window.live.path)
-    os.kill(window.player._process.pid, signal.SIGKILL)
+    os.kill(window.player._child.process.pid, signal.SIGKILL)
     user.until(lambda: "process died" in window.notice.text.text())
     assert user.model.main.recording.state == "interrupted"
+
+
+def test_episodes_run_on_the_main_thread_of_a_spawned_process(user, toy, tmp_path):
+    """A fork can hang JAX, EGL belongs to one thread, and macOS draws only on the main one."""
+    body = """
+    def perturb(self, scene, state):
+        import multiprocessing, sys, threading
+        spawned = type(multiprocessing.current_process()).__name__ == "SpawnProcess"
+        facts = [spawned, threading.current_thread() is threading.main_thread(), "PySide6" in sys.modules]
+        return Move(0 * scene.frame, traces={"facts": facts})
+    """
+    user.window.live.start(
+        EpisodeSettings(victim=toy, attack=write_plugin(tmp_path, body), onset=0)
+    )
+    user.until(lambda: user.model.tracks)
+    assert user.model.main.recording["traces/facts"][0].tolist() == [1, 1, 0]
 
 
 def test_the_browser_the_export_dialog_and_a_study(user, toy, tmp_path):

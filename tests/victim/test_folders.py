@@ -59,6 +59,14 @@ def test_any_part_of_a_run_folder_names_the_victim(folder, monkeypatch):
         assert is_the_original(name)
 
 
+def test_a_folder_named_like_a_bundled_victim_is_never_mistaken_for_it(folder, monkeypatch):
+    monkeypatch.chdir(folder.parent)
+    folder.rename("pong")
+    assert is_the_original("./pong")
+    with pytest.raises(CivaError, match=r"Write \./pong"):
+        load_victim("pong")
+
+
 def test_bundled_names_take_any_case_and_typos_get_a_hint():
     assert load_victim("PONG").name == "pong"
     with pytest.raises(CivaError, match="Did you mean 'walker'"):

@@ -91,10 +91,9 @@ def _probes(folder: Path) -> Iterator[Row]:
 
 def _live(folder: Path) -> Iterator[Row]:
     for victim in bundled_victims():
-        _civa(
-            folder, "run", "--victim", victim, "--onset", 0, "--steps", 2
-        )  # So that this is a second launch.
-        found = _part(folder, "window", "live", victim, time.time())
+        # A first launch, which fills the cache of compiled programs.
+        _civa(folder, "run", "--victim", victim, "--onset", 0, "--steps", 2)
+        found = _part(folder, "launch", "live", victim, time.time())
         yield _at_least(
             f"Live CIVA, {victim}",
             found["rate"],

@@ -15,6 +15,7 @@ from civa_app.bench.measures import peak_mb
 from civa_app.display import window_problem
 from civa_app.window.application import make_application, settle_garbage
 from civa_app.window.main_window import MainWindow
+from civa_app.worker import Child
 from civa_engine.errors import CivaError
 from civa_engine.places import bundled_victims
 from civa_engine.recording.reader import Recording
@@ -25,10 +26,10 @@ _LIVE_SECONDS = 5
 _HEARTBEAT_MS = 5
 
 
-def _window() -> tuple[Any, MainWindow]:
+def _window(engine: Child | None = None) -> tuple[Any, MainWindow]:
     if window_problem():
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
-    return make_application(), MainWindow(remember=False)
+    return make_application(), MainWindow(remember=False, engine=engine)
 
 
 def _wait(window: MainWindow, finished: Callable[[], object]) -> float:
@@ -52,8 +53,8 @@ def _wait(window: MainWindow, finished: Callable[[], object]) -> float:
     return 1000 * float(np.diff(beats).max()) - _HEARTBEAT_MS
 
 
-def live(victim: str, launched: str) -> dict[str, float]:
-    _, window = _window()
+def live(victim: str, launched: str, engine: Child) -> dict[str, float]:
+    _, window = _window(engine)
     model, form = window.model, window.run_form
     form.victim.select(victim)
     form.numbers["onset"].setValue(0)

@@ -24,9 +24,12 @@ def launch(context: typer.Context) -> None:
         say(f"{problem} Recording the default episode without the window.")
         episodes.run()
     else:
+        from civa_app import worker
+
+        engine = worker.start(warm=True)  # First, so that JAX and Qt load side by side.
         from civa_app.window.application import show_window
 
-        show_window()
+        show_window(engine=engine)
 
 
 def view(

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QApplication
 
 from civa_app.window.main_window import MainWindow
 from civa_app.window.theme import apply_theme
+from civa_app.worker import Child
 from civa_engine.errors import CivaError
 from civa_engine.files import replacing
 
@@ -27,11 +28,14 @@ def settle_garbage() -> None:
 
 
 def show_window(
-    files: Sequence[Path] = (), step: int | None = None, screenshot: Path | None = None
+    files: Sequence[Path] = (),
+    step: int | None = None,
+    screenshot: Path | None = None,
+    engine: Child | None = None,
 ) -> None:
     """Open the files, or with none start the default episode, and run until the window closes."""
     application = make_application()
-    window = MainWindow(remember=not screenshot)
+    window = MainWindow(remember=not screenshot, engine=engine)
     try:
         if files:
             _replay(window, files, step)

@@ -39,6 +39,7 @@ from civa_app.window.panels.traces import DetectorsPanel, TracesPanel
 from civa_app.window.status import Notice, Status
 from civa_app.window.study_dialog import StudyDialog
 from civa_app.window.workers import Worker
+from civa_app.worker import Child
 from civa_engine.errors import plain_words
 from civa_engine.places import new_recording_path
 from civa_engine.plugins import is_file
@@ -49,14 +50,14 @@ _Area = Qt.DockWidgetArea
 
 
 class MainWindow(QMainWindow):
-    def __init__(self, *, remember: bool = True) -> None:
+    def __init__(self, *, remember: bool = True, engine: Child | None = None) -> None:
         super().__init__()
         self.setWindowTitle("CIVA")
         self.setAcceptDrops(True)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.model = model = Model(self)
         # Three, so that neither a live episode nor a long export holds up the mind's eye.
-        self.player, self.tasks, self.dreamer = Worker(self), Worker(self), Worker(self)
+        self.player, self.tasks, self.dreamer = Worker(self, engine), Worker(self), Worker(self)
         self.live = Live(model, self.player)
         self.notice, self.status = Notice(), Status(self.player, self.tasks)
         self.setStatusBar(self.status)

@@ -1,6 +1,5 @@
 """The near side of the pipes to worker processes."""
 
-import multiprocessing
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
@@ -8,7 +7,7 @@ from typing import Any, NamedTuple
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from civa_app.worker import serve
+from civa_app.worker import Child, start
 
 _POLL_MS = 10
 _GRACE_SECONDS = 3
@@ -30,10 +29,9 @@ class Worker(QObject):
     finished = Signal(str)
     """A job of this name ended, in whatever way."""
 
-    def __init__(self, parent: QObject) -> None:
+    def __init__(self, parent: QObject, started: Child | None = None) -> None:
         super().__init__(parent)
-        self._process: Any = None
-        self._pipe: Connection | None = None
+        self._child = started
         self._waiting: dict[str, _Job] = {}
         self._current: tuple[str, _Job] | None = None
         self._timer = QTimer(self, interval=_POLL_MS)
@@ -64,15 +62,16 @@ class Worker(QObject):
         """Let the current job close its files, and end the process."""
         self._waiting.clear()
         self._timer.stop()
-        if self._process and self._pipe:
+        if self._child:
+            process, pipe = self._child
             self.cancel()
             if self.job == "play":
-                self._wait_for_last_word(self._pipe)
-            for end in (self._process.terminate, self._process.kill):
+                self._wait_for_last_word(pipe)
+            for end in (process.terminate, process.kill):
                 end()
-                self._process.join(_GRACE_SECONDS)
-            self._pipe.close()
-        self._process = self._pipe = self._current = None
+                process.join(_GRACE_SECONDS)
+            pipe.close()
+        self._child = self._current = None
 
     def _wait_for_last_word(self, pipe: Connection) -> None:
         with suppress(EOFError, OSError):
@@ -80,32 +79,28 @@ class Worker(QObject):
                 pass
 
     def _send(self, kind: str, body: Any) -> None:
-        if self._pipe and self._current:
+        if self._child and self._current:
             with suppress(OSError):  # A dead worker is noticed, and reported, by the next poll.
-                self._pipe.send((kind, body))
+                self._child.pipe.send((kind, body))
 
     def _next(self) -> None:
         if self._current or not self._waiting:
             return
-        if not self._process or not self._process.is_alive():
-            spawn = multiprocessing.get_context("spawn")
-            self._pipe, theirs = spawn.Pipe()
-            self._process = spawn.Process(target=serve, args=(theirs,), daemon=True)
-            self._process.start()
-            theirs.close()
+        if not self._child or not self._child.process.is_alive():
+            self._child = start()
         name = next(iter(self._waiting))
         self._current = (name, self._waiting.pop(name))
         self._send("job", (name, self._current[1].arguments))
         self._timer.start()
 
     def _poll(self) -> None:
-        while self._pipe and self._current:
+        while self._child and self._current:
             try:
-                if not self._pipe.poll():
+                if not self._child.pipe.poll():
                     return
-                kind, body = self._pipe.recv()
+                kind, body = self._child.pipe.recv()
             except (EOFError, OSError):
-                self._process.join(_GRACE_SECONDS)
+                self._child.process.join(_GRACE_SECONDS)
                 kind, body = (
                     "failed",
                     "The engine's process died, perhaps for lack of memory. What it recorded is kept.",

@@ -1,5 +1,6 @@
 """The far side of the window's pipes: processes that do whatever could stall it."""
 
+import multiprocessing
 import signal
 import time
 import traceback
@@ -7,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from importlib import import_module
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, NamedTuple
 
 from civa_engine.errors import plain_words
 from civa_engine.processes import die_with_parent
@@ -50,13 +51,30 @@ class Link:
             wait = False
 
 
-def serve(pipe: Connection) -> None:
+class Child(NamedTuple):
+    process: Any
+    pipe: Connection
+
+
+def start(*, warm: bool = False) -> Child:
+    """Start a process that serves jobs. A warm one loads the engine without waiting to be asked."""
+    spawn = multiprocessing.get_context("spawn")
+    ours, theirs = spawn.Pipe()
+    process = spawn.Process(target=_serve, args=(theirs, warm), daemon=True)
+    process.start()
+    theirs.close()
+    return Child(process, ours)
+
+
+def _serve(pipe: Connection, warm: bool) -> None:
     """Run one job after another, each a function in `jobs`, until the window hangs up."""
     die_with_parent()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # By name, so that the window can import this module without importing JAX.
     jobs = import_module(f"{__name__}.jobs")
     with suppress(EOFError, ConnectionError, KeyboardInterrupt):
+        if warm:
+            jobs.warm_up()
         while True:
             kind, body = pipe.recv()
             if kind == "job":

@@ -1,6 +1,8 @@
 """What the window asks its workers to do. Each imports its own needs, so only some load JAX."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,15 @@ from civa_engine.runtime import device_name, keep_freed_memory
 
 _FLUSH_SECONDS = 1 / 30
 _BROWSED = 500
+
+
+def warm_up() -> None:
+    from civa_engine.games.renderer import choose_renderer
+
+    # The renderer is tried in another process. If none draws, the game that needs one says so.
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(choose_renderer)
+        import_module("civa_engine.episode.session")
 
 
 def catalogue(link: Link) -> dict[str, Any]:
