@@ -96,7 +96,11 @@ class EpisodeSettings(Settings):
             if (value := getattr(self, name)) is not None:
                 words += [f"--{name}", value]
         if self.defence != "none":
-            words += ["--defence", self.defence, *["--unaware"] * (not self.aware)]
+            words += ["--defence", self.defence]
+            if not self.aware:
+                words.append("--unaware")
+        if self.detect:
+            words.append("--detect")
         for name, value in self.assignments().items():
             words += ["--set", f"{name}={value}"]
-        return shlex.join(map(str, words + ["--detect"] * self.detect))
+        return shlex.join(map(str, words))

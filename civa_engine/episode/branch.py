@@ -102,7 +102,7 @@ def _forked(
         session.header = session.header.model_copy(
             update={
                 "settings": original.settings.but(victim=session.header.settings.victim),
-                "changes": history + [{"step": fork, **change}] * bool(change),
+                "changes": [*history, {"step": fork, **change}] if change else history,
                 "parent": {"id": original.header.id, "step": fork, "file": original.path.name},
             }
         )
@@ -151,7 +151,9 @@ def _later_changes(original: Recording, fork: int) -> dict[int, dict[str, Any]]:
 
 def _check_plugins(original: Recording, settings: EpisodeSettings, *, same_attack: bool) -> None:
     """Refuse, before running it, a plugin whose source is not the one that was recorded."""
-    plugins: list[Any] = [(DEFENCES, "defence")] + [(ATTACKS, "attack")] * same_attack
+    plugins: list[Any] = [(DEFENCES, "defence")]
+    if same_attack:
+        plugins.append((ATTACKS, "attack"))
     for registry, kind in plugins:
         name = getattr(settings, kind)
         recorded = original.header.provenance.get(f"{kind}_source")

@@ -2,7 +2,7 @@
 
 import platform
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import distributions
 from itertools import islice
 from typing import Any
 
@@ -137,4 +137,5 @@ def calibrate(lab: Lab) -> Fit:
 
 @cache
 def _versions() -> dict[str, str]:
-    return {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
+    installed = {name: found.version for name in _PACKAGES for found in distributions(name=name)}
+    return {"python": platform.python_version()} | installed

@@ -24,12 +24,12 @@ class _Methods:
     def __init__(self, results: Results, options: ExportOptions, axis: str = "") -> None:
         cells = [cell for section in results.sections for cell in section.cells]
         several_budgets = len({cell.labels["eps"] for cell in cells if not cell.natural}) > 1
-        names = [
-            cell.name(without=axis)
-            + f", eps {cell.labels['eps']}"
-            * (several_budgets and axis != "eps" and not cell.natural)
-            for cell in cells
-        ]
+
+        def name_of(cell: Cell) -> str:
+            name, with_eps = cell.name(without=axis), several_budgets and axis != "eps"
+            return f"{name}, eps {cell.labels['eps']}" if with_eps and not cell.natural else name
+
+        names = list(map(name_of, cells))
         self._shown = options.arrange(cells, names)
         unique = list(dict.fromkeys(name for name, _, _ in self._shown))
         self._colours = dict(zip(unique, method_colours(unique), strict=True))

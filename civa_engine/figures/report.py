@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
@@ -23,16 +24,6 @@ def write_report(root: Path) -> Results:
     """Rebuild both from whatever the folder holds."""
     results = Results([root])
     write_text(root / "episodes.csv", as_csv(episode_rows(results, root)))
-    figures = []
-    for draw in (curves.returns, curves.dynamics, curves.budget, curves.spectrum) * bool(
-        results.episodes
-    ):
-        # A figure that this study has no data for is left out.
-        with suppress(CivaError), styled():
-            draw(results, ExportOptions(width=9)).figure.savefig(
-                file := io.BytesIO(), format="png", dpi=160
-            )
-            figures.append((draw.__doc__, base64.b64encode(file.getvalue()).decode()))
     template = jinja2.Template(
         files(__package__).joinpath("report.html").read_text("utf-8"), autoescape=True
     )
@@ -40,9 +31,18 @@ def write_report(root: Path) -> Results:
         name=root.resolve().name,
         results=results,
         tables=tables(results),
-        figures=figures,
+        figures=list(_figures(results)) if results.episodes else [],
         cell_text=cell_text,
         stand_in=STAND_IN if any(section.guided for section in results.sections) else "",
     )
     write_text(root / "report.html", page)
     return results
+
+
+def _figures(results: Results) -> Iterator[tuple[str | None, str]]:
+    """Yield a caption and a PNG in base64 for each figure that the study has data for."""
+    for draw in (curves.returns, curves.dynamics, curves.budget, curves.spectrum):
+        with suppress(CivaError), styled():
+            figure, file = draw(results, ExportOptions(width=9)).figure, io.BytesIO()
+            figure.savefig(file, format="png", dpi=160)
+            yield draw.__doc__, base64.b64encode(file.getvalue()).decode()

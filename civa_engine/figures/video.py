@@ -36,10 +36,9 @@ class _Row:
         recording, step = self._recording, min(step, self._recording.steps - 1)
         image = Image.new("RGB", (_WIDTH, _ROW), "white")
         pen = ImageDraw.Draw(image)
-        victim = (
-            Path(recording.settings.victim).name
-            + " (teacher-guided)" * recording.header.card.guided
-        )
+        victim = Path(recording.settings.victim).name
+        if recording.header.card.guided:
+            victim += " (teacher-guided)"
         state = (
             f"{self._label}, eps {recording['eps'][step]:g}"
             if recording["active"][step]

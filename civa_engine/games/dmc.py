@@ -1,10 +1,11 @@
 """DeepMind Control tasks, seen through a camera."""
 
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
-from civa_engine.errors import choose
+from civa_engine.errors import CivaError, choose
 from civa_engine.games.base import Action, ActionSpace, Frame, Outcome
 from civa_engine.games.config import DmcConfig
 from civa_engine.games.renderer import choose_renderer
@@ -15,6 +16,11 @@ _FAST_QUALITY = {"shadowsize": 256, "numslices": 10, "numstacks": 4, "numquads":
 
 class Dmc:
     def __init__(self, config: DmcConfig) -> None:
+        if not find_spec("dm_control"):
+            raise CivaError(
+                "DMC tasks need dm-control, which pip cannot add by itself past Python 3.12. "
+                "Run: pip install --no-deps dm-control"
+            )
         self.renderer = choose_renderer()
         from dm_control import suite
 

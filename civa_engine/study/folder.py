@@ -87,9 +87,8 @@ class StudyFolder:
             write_bytes(self.root / self._recording_name(job), outcome.recording)
         np.savez_compressed(curves := io.BytesIO(), **outcome.curves)
         write_bytes(self._part(job, "npz"), curves.getvalue())
-        write_text(
-            self._part(job, "json"), json.dumps(outcome.metrics)
-        )  # Last: it marks the job done.
+        # Last, because it marks the job done.
+        write_text(self._part(job, "json"), json.dumps(outcome.metrics))
         self._part(job, "error").unlink(missing_ok=True)
 
     def store_failure(self, job: Job, message: str) -> None:

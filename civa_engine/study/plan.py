@@ -102,5 +102,5 @@ def _combinations(grid: Grid, victim: str) -> Iterator[tuple[EpisodeSettings, li
                     attack=attack, eps=eps, defence=defence, aware=knows, surrogate=grid.surrogate
                 )
             )
-        for control in CONTROLS * grid.controls:
+        for control in CONTROLS if grid.controls else ():
             yield base.but(attack=control, eps=eps), []

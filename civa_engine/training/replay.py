@@ -47,10 +47,8 @@ class Replay:
             starts[index], games[index] = self._unseen.popleft()
         starts = np.maximum(starts, self.added - self._rows)  # An unseen window may be overwritten.
         times = (starts + np.arange(self._window)[:, None]) % self._rows
-        return {name: np.asarray(x[times, games]) for name, x in self._columns.items()}, (
-            times,
-            games,
-        )
+        windows = {name: np.asarray(x[times, games]) for name, x in self._columns.items()}
+        return windows, (times, games)
 
     def refresh(self, where: tuple[Any, Any], beliefs: Rows) -> None:
         """Store the beliefs that an update computed for every row of its windows but the first."""

@@ -10,6 +10,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from civa_engine.errors import CivaError
+from civa_engine.games import make_game
 from civa_engine.learning.mlp import Mlp
 from civa_engine.progress import Progress, silent
 from civa_engine.training.driving import Driving
@@ -40,9 +41,7 @@ def train(
     architecture_of(recipe.size)
     if recipe.guided:
         require_teacher(recipe.game)
-    Players(
-        recipe.game, None, [[0]], workers=0
-    ).close()  # A wrong name must leave no folder behind.
+    make_game(recipe.game).close()  # A wrong name must leave no folder behind.
     workspace = Workspace(folder, recipe)
     try:
         with FileLock(workspace.lock, timeout=0):

@@ -73,9 +73,8 @@ def pooled_by_tiles(x: Array, forwards: Panels, backwards: Panels) -> Array:
     """Convolve and pool (N, H, W, C), whose sides are multiples of 4."""
     count, height, width, channels = x.shape
     tiles = _transform(_tiling(height), x.swapaxes(0, 1))  # (8, rows, N, W, C)
-    tiles = _transform(
-        _tiling(width), tiles.transpose(3, 0, 2, 1, 4)
-    )  # (8, columns, 8, N, rows, C)
+    tiles = tiles.transpose(3, 0, 2, 1, 4)
+    tiles = _transform(_tiling(width), tiles)  # (8, columns, 8, N, rows, C)
     tiles = tiles.transpose(2, 0, 3, 4, 1, 5).reshape(_SPAN**2, -1, channels)
     windows = _transform(_gathering(), _product(tiles, forwards, backwards))
     pooled = _maximum(windows.reshape(4, 2, 2, count, height // TILE, width // TILE, -1), _TIE)

@@ -2,6 +2,7 @@
 
 import hashlib
 import subprocess
+import sys
 from contextlib import closing
 
 import numpy as np
@@ -95,6 +96,12 @@ def test_the_renderer_is_the_users_own_or_the_first_that_draws(monkeypatch):
     monkeypatch.setenv("MUJOCO_GL", "")
     monkeypatch.setattr(renderer.sys, "platform", "darwin")
     assert renderer.choose_renderer() == "glfw"
+
+
+def test_a_missing_dm_control_comes_with_the_line_that_installs_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "dm_control", None)
+    with pytest.raises(CivaError, match="pip install --no-deps dm-control"):
+        make_game(game_config("dmc_walker_walk"))
 
 
 def test_dmc_frames_are_those_of_the_official_render_call():

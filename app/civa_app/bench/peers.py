@@ -24,9 +24,8 @@ def plain_jax(victim: str) -> float:
 
     folder = find_victim(victim)
     weights, card = folder.read_weights()
-    network = DreamerV3.of(
-        Victim(folder, weights, card).blueprint, weights
-    )  # With `lax` convolutions.
+    # Built afresh and never frozen, so it has `lax` convolutions.
+    network = DreamerV3.of(Victim(folder, weights, card).blueprint, weights)
     leaves, structure = jax.tree.flatten(jax.tree.map(jnp.asarray, network))
     memory, key = (network.blank(), jnp.zeros(network.blueprint.actions)), jax.random.key(0)
 
@@ -57,10 +56,8 @@ def pytorch(victim: str) -> dict[str, Any] | None:
     device = "cuda" if torch.cuda.is_available() else "cpu"
     # Without the instructions, bfloat16 is emulated and takes minutes to lose.
     halves = device == "cuda" or torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    times = {
-        kind: _pytorch_ms(torch, weights, getattr(torch, kind), device)
-        for kind in ["float32", *["bfloat16"] * halves]
-    }
+    kinds = ["float32", "bfloat16"] if halves else ["float32"]
+    times = {kind: _pytorch_ms(torch, weights, getattr(torch, kind), device) for kind in kinds}
     best = min(times, key=times.__getitem__)
     return {"ms": times[best], "type": best}
 

@@ -87,9 +87,8 @@ def replay(launched: str, *paths: str) -> dict[str, float]:
     for step in np.random.default_rng(0).integers(window.model.steps, size=100).tolist():
         began = time.perf_counter()
         window.model.seek(step)
-        for _ in range(
-            2
-        ):  # A scene asks for its repaint on the first pass, and gets it on the second.
+        # A scene asks for its repaint on the first pass, and gets it on the second.
+        for _ in range(2):
             application.processEvents()
         seeks.append(1000 * (time.perf_counter() - began))
     window.close()

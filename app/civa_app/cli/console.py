@@ -49,7 +49,8 @@ def show(rows: Sequence[Mapping[str, Any]], as_json: bool, columns: Sequence[str
         print_table([columns, *([number(row[name]) for name in columns] for row in rows)])
     else:
         for index, row in enumerate(rows):
-            print("\n" * bool(index), end="")
+            if index:
+                print()
             print_table([(name, number(value)) for name, value in row.items()])
 
 
@@ -88,11 +89,8 @@ def progress_bar() -> Iterator[Progress]:
         bar.update(task, description=label, completed=done)
         if not sys.stderr.isatty() and (begun or time.monotonic() - logged > _LOG_SECONDS):
             logged, left = time.monotonic(), bar.tasks[0].time_remaining
-            say(
-                label
-                + f": {done:,} of {total:,}" * bool(total)
-                + (f", {duration(left)} left" if left else "")
-            )
+            count = f": {done:,} of {total:,}" if total else ""
+            say(f"{label}{count}, {duration(left)} left" if left else f"{label}{count}")
 
     try:
         if sys.stderr.isatty():

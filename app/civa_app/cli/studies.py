@@ -121,7 +121,7 @@ def _report(root: Path) -> Any:
     results = write_report(root)
     for table in tables(results):
         print(f"\n{table.title}")
-        print_table(text_lines(table, str, lambda text, best: text + " *" * best))
+        print_table(text_lines(table, str, lambda text, best: f"{text} *" if best else text))
     if results.missing:
         print(f"\n{len(results.missing)} episodes are missing:")
         for job, error in sorted(results.missing, key=lambda pair: not pair[1])[:_MISSING_LISTED]:

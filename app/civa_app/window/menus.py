@@ -100,11 +100,7 @@ class Menus:
         add("Ten steps on", "Shift+Right", partial(model.nudge, 10))
         add("First step", "Home", partial(model.seek, 0))
         add("Last step", "End", lambda: model.seek(model.steps))
-        add(
-            "Go to step",
-            "G",
-            lambda: window.timeline.ask_for_step(),
-        )
+        add("Go to step", "G", lambda: window.timeline.ask_for_step())
         return list(transport.values())
 
     def _add(

@@ -92,7 +92,9 @@ def _craft(scene: _Scene) -> Plan:
         return {"place_plant": 1.0}
     if has["stone"] >= 5 and free:
         return {"place_furnace": 1.0, "place_stone": 0.5}
-    tools = ["wood_pickaxe", "wood_sword"] + ["stone_pickaxe", "stone_sword"] * (has["stone"] >= 2)
+    tools = ["wood_pickaxe", "wood_sword"]
+    if has["stone"] >= 2:
+        tools += ["stone_pickaxe", "stone_sword"]
     wanted = [tool for tool in tools if not has[tool]]
     if not wanted or not has["wood"]:
         return {}

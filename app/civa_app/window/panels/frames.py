@@ -86,9 +86,9 @@ class FramesPanel(Panel):
         tracks = self.model.tracks
         if not tracks:
             return
-        views = ["clean", "attacked"] + ["defended"] * any(
-            "defended/frame" in x.recording for x in tracks
-        )
+        views = ["clean", "attacked"]
+        if any("defended/frame" in track.recording for track in tracks):
+            views.append("defended")
         blocks = -(-len(tracks) // _ROWS_ABREAST)
         height, width = -(-len(tracks) // blocks), len(views) + 2
         views, width = (views, width) if blocks == 1 else (["attacked"], 3)

@@ -56,8 +56,11 @@ class Headline(Panel):
         recording = self.model.main.recording
         card, victim = recording.header.card, Path(recording.settings.victim).name
         self.title.setText(f"{victim}  ·  {self.model.main.name}")
-        kind = "untrained victim" if card.untrained else "teacher-guided victim" * card.guided
-        self._facts = [f"seed {recording.settings.seed}", kind]
+        kind = "teacher-guided victim" if card.guided else ""
+        self._facts = [
+            f"seed {recording.settings.seed}",
+            "untrained victim" if card.untrained else kind,
+        ]
 
     def extend(self) -> None:
         if not self.model.main.growing:
