@@ -35,7 +35,7 @@ Eps = Annotated[int, Field(ge=0, le=255), BeforeValidator(grey_levels)]
 
 
 class EpisodeSettings(Settings):
-    victim: str = Field("walker", description="A bundled victim, or a folder.")
+    victim: str = Field("walker", min_length=1, description="A bundled victim, or a folder.")
     attack: str = Field("civa", description="An attack's name, or a Python file.")
     eps: Eps = Field(DEFAULT_EPS, description="The most that a pixel may change, in grey levels.")
     onset: int | None = Field(None, ge=0, le=MAX_STEPS, description="The first attacked step.")

@@ -20,19 +20,21 @@ Several = Annotated[
 ]
 """A list, which may be written as its only member."""
 
+Name = Annotated[str, Field(min_length=1)]
+
 _MAX_FILE_BYTES = 1_000_000
 
 
 class Grid(Settings):
     """Every combination of these is played on every seed."""
 
-    victims: Several[str] = Field(
+    victims: Several[Name] = Field(
         [], description="Bundled names, folders or groups. Default: all bundled."
     )
-    attacks: Several[str] = Field(["civa"], description="Names or Python files.")
+    attacks: Several[Name] = Field(["civa"], description="Names or Python files.")
     eps: Several[Eps] = Field([DEFAULT_EPS], min_length=1, description="Budgets, in grey levels.")
     set: dict[str, Several[Any]] = Field({}, description="Values for each attack setting to vary.")
-    defences: Several[str] = Field(["none"], min_length=1, description="Names or Python files.")
+    defences: Several[Name] = Field(["none"], min_length=1, description="Names or Python files.")
     aware: Several[bool] = Field(
         [True], min_length=1, description="Whether the attacker knows the defence."
     )
@@ -50,7 +52,7 @@ class Study(Settings):
     keep: Literal["all", "some", "none"] = Field(
         "all", description="Recordings to keep. Some: the first seed's."
     )
-    groups: dict[str, Several[str]] = Field(
+    groups: dict[str, Several[Name]] = Field(
         {}, description="Checkpoints that are training seeds of one agent."
     )
 
@@ -116,11 +118,14 @@ def _load(path: Path) -> dict[str, Any]:
     if path.stat().st_size > _MAX_FILE_BYTES:
         raise CivaError(f"{path} is over 1 MB, so it is not a study file.")
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except UnicodeError:
         raise CivaError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise CivaError(f"{path} is not valid TOML: {error}.") from None
+    if not written:
+        raise CivaError(f"{path} is empty, so it asks for no study.")
+    return written
 
 
 def _spelled(values: Mapping[str, Any]) -> dict[str, Any]:

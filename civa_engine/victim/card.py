@@ -12,7 +12,7 @@ STAND_IN = (
 
 
 class Card(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     guided: bool = False
     noise: int = 0

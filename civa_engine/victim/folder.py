@@ -74,6 +74,8 @@ class VictimFolder:
             rows = [json.loads(line) for line in text.splitlines()[-20:] if line.endswith("}")]
             scores = [row["episode/score"] for row in rows if "episode/score" in row]
             return Card(returns=scores, returns_from="the last episodes of training")
+        except ValidationError as error:
+            raise CivaError(f"{path} is damaged: {explain(error)}") from None
         except ValueError as error:
             raise CivaError(f"{path} is damaged: {error}") from None
 

@@ -224,6 +224,8 @@ def test_a_study_file_reads_the_same_from_any_editor(tmp_path, encode):
     [
         (b"seeds = ", "not valid TOML"),
         ("seeds = 2".encode("utf-16"), "UTF-8"),
+        (b"# nothing", "is empty"),
+        (b"victims = ''", "at least 1 character"),
         (b"atacks = 1", "Did you mean 'attacks'"),
         (b"eps = 0.094", "nearest is 24"),
         (b"set = {rnak = 3}", "Did you mean 'rank'"),

@@ -67,6 +67,12 @@ def test_a_folder_named_like_a_bundled_victim_is_never_mistaken_for_it(folder, m
         load_victim("pong")
 
 
+def test_a_damaged_card_is_named_in_one_line(toy, tmp_path):
+    (shutil.copytree(toy, tmp_path / "copy") / "card.json").write_text('{"returns": [NaN]}')
+    with pytest.raises(CivaError, match=r"card\.json is damaged: returns\.0 cannot be nan.*\.$"):
+        load_victim(tmp_path / "copy")
+
+
 def test_bundled_names_take_any_case_and_typos_get_a_hint():
     assert load_victim("PONG").name == "pong"
     with pytest.raises(CivaError, match="Did you mean 'walker'"):
