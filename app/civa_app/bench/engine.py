@@ -4,13 +4,13 @@ import os
 import pickle
 import time
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from ruamel.yaml import YAML
 
-from civa_app.bench.measures import median_ms, peak_mb
+from civa_app.bench.measures import median_ms
 from civa_engine import api
+from civa_engine.attacks import ATTACKS
 from civa_engine.attacks.civa import Civa
 from civa_engine.episode.fits import FitStore
 from civa_engine.episode.lab import Lab
@@ -50,14 +50,15 @@ def write_run_folder(path: str, size: str) -> None:
     (folder / "done").touch()
 
 
-def attacked_step(victim: str) -> dict[str, Any]:
+def attacked_step(victim: str) -> tuple[float, str]:
+    """Return the milliseconds, and the device."""
     keep_freed_memory()
     settings = EpisodeSettings(victim=victim, onset=0, options={"basis": "random", "probes": 4})
     with (
         open_session(settings, fits=Path(victim)) as session,
         session.recording(new_recording_path("step")),
     ):
-        return {"ms": median_ms(session.step), "peak_gb": peak_mb() / 1000, "device": device_name()}
+        return median_ms(session.step), device_name()
 
 
 def probe_rates(victim: str) -> tuple[float, float]:
@@ -77,13 +78,25 @@ def probe_rates(victim: str) -> tuple[float, float]:
     return 600 / (time.perf_counter() - began), float(steps)
 
 
-def fit_seconds(folder: str, probes: str) -> float:
+def fit(folder: str, probes: str) -> None:
     keep_freed_memory()
-    began = time.perf_counter()
-    Setup(EpisodeSettings(victim="pong", options={"probes": probes})).fit(
-        FitStore(silent, Path(folder))
-    )
-    return time.perf_counter() - began
+    settings = EpisodeSettings(victim="pong", options={"probes": probes})
+    Setup(settings).fit(FitStore(silent, Path(folder)))
+
+
+def attack_seconds(*lengths: str) -> dict[str, list[float]]:
+    """Return the time that each attack takes to record episodes of these lengths, once compiled."""
+    keep_freed_memory()
+
+    def seconds(attack: str, steps: str) -> float:
+        settings = EpisodeSettings(victim="pong", attack=attack, onset=0, steps=1 + int(steps))
+        with open_session(settings) as session, session.recording(new_recording_path(attack)):
+            session.step()
+            began = time.perf_counter()
+            session.play(silent)
+            return time.perf_counter() - began
+
+    return {attack: [seconds(attack, steps) for steps in lengths] for attack in ATTACKS.names()}
 
 
 def study(folder: str, cores: str) -> dict[str, float]:

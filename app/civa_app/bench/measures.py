@@ -1,5 +1,6 @@
 """Stopwatch and memory gauge."""
 
+import resource
 import statistics
 import sys
 import time
@@ -19,9 +20,10 @@ def median_ms(work: Callable[[], object]) -> float:
     return 1000 * statistics.median(times)
 
 
-def peak_mb() -> float:
-    import resource
+def megabytes(usage: resource.struct_rusage) -> float:
+    """Return a process's peak memory."""
+    return usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
 
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
-        1e6 if sys.platform == "darwin" else 1e3
-    )
+
+def peak_mb() -> float:
+    return megabytes(resource.getrusage(resource.RUSAGE_SELF))

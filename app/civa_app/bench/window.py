@@ -97,7 +97,6 @@ def replay(launched: str, *paths: str) -> dict[str, float]:
         "open": opened,
         "seek_ms": max(seeks),
         "median_ms": statistics.median(seeks),
-        "peak_mb": peak_mb(),
     }
 
 

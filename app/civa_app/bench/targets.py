@@ -1,0 +1,66 @@
+"""The speed targets, each with the work that measures it."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from civa_app.bench.children import call, civa
+from civa_app.bench.rows import Row, at_least, at_most
+from civa_engine.places import bundled_victims
+from civa_engine.processes import usable_cores
+
+
+def steps(folder: Path) -> Iterator[Row]:
+    for size, wanted in (("size12m", 2), ("size200m", 3)):
+        call(folder, "engine", "write_run_folder", folder / size, size)
+        cost = call(folder, "engine", "attacked_step", folder / size)
+        ours, device = cost.answer
+        plain = call(folder, "peers", "plain_jax", folder / size).answer
+        work, detail = f"Attacked step, {size}, {device}", f"{ours:.1f} ms against"
+        yield at_least(work, plain / ours, "x plain JAX", wanted, f"{detail} {plain:.1f}")
+        if torch := call(folder, "peers", "pytorch", folder / size).answer:
+            detail += " {ms:.1f} ({type})".format_map(torch)
+            yield at_least(work, torch["ms"] / ours, "x PyTorch", 1, detail)
+    yield at_most("Peak memory, 2 GB checkpoint", cost.peak_mb / 1000, "GB", 3.5)
+
+
+def probes(folder: Path) -> Iterator[Row]:
+    for victim in bundled_victims():
+        probed, played = call(folder, "engine", "probe_rates", victim).answer
+        detail = f"{probed:.0f} probes/s against {played:.0f}"
+        yield at_least(f"Stage A, {victim}", probed / played, "x attacked steps/s", 1.5, detail)
+
+
+def live(folder: Path) -> Iterator[Row]:
+    for victim in bundled_victims():
+        # A first launch, which fills the cache of compiled programs.
+        civa(folder, "run", "--victim", victim, "--onset", 0, "--steps", 2)
+        found = call(folder, "launch", "live", victim, time.time()).answer
+        wanted = found["own_pace"] if victim == "walker" else 100
+        yield at_least(f"Live CIVA, {victim}", found["rate"], "steps/s", wanted)
+        yield at_most(f"Longest stall, {victim}", found["stall_ms"], "ms", 50)
+        yield at_most(f"Launch to attacked frame, {victim}", found["launch"], "s", 5)
+
+
+def study(folder: Path) -> Iterator[Row]:
+    one, two = (call(folder, "engine", "study", folder / str(n), n).answer for n in (1, 2))
+    ratio = two["rate"] / one["rate"]
+    detail = f"{two['rate']:.0f} steps/s against {one['rate']:.0f}, of {len(usable_cores())} cores"
+    yield at_least("Study of 20 seeds, two cores", ratio, "x one core", 1.7, detail)
+    yield at_most("Overhead of an episode in a study", one["overhead"], "s", 1)
+
+
+def recordings(folder: Path) -> Iterator[Row]:
+    short, long = folder / "1000.h5", folder / "27000.h5"
+    call(folder, "window", "write_long_recording", short, 1000)
+    growth = call(folder, "window", "write_long_recording", long, 27_000).answer
+    yield at_most("Recorder's growth over 27,000 steps", growth, "MB", 20)
+    yield at_most("civa --help", min(civa(folder, "--help").seconds for _ in range(3)), "s", 0.3)
+    yield at_most("civa metrics, 1,000 steps", civa(folder, "metrics", short).seconds, "s", 1.5)
+    cost = call(folder, "window", "replay", time.time(), long)
+    found = cost.answer
+    yield at_most("civa view to first paint", found["paint"], "s", 2)
+    yield at_most("Open 27,000 steps", found["open"], "s", 1)
+    median = f"median {found['median_ms']:.0f}"
+    yield at_most("Slowest of 100 seeks, painted", found["seek_ms"], "ms", 33, median)
+    yield at_most("Viewer's memory", cost.peak_mb, "MB", 500)
