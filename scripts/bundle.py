@@ -11,7 +11,7 @@ from civa_engine.episode_settings import EpisodeSettings
 from civa_engine.places import bundled_victims
 from civa_engine.runtime import keep_freed_memory
 
-ATTACKS = ("civa", "uap", "pa-ad")
+ATTACKS = ("civa", "drift", "uap", "pa-ad")
 ONSET, STEPS = 30, 110
 
 keep_freed_memory()

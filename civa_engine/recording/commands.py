@@ -2,15 +2,14 @@
 
 import shlex
 from collections.abc import Sequence
+from string import ascii_lowercase
 
 from civa_engine.recording.reader import Recording
 
 
 def reproduce(recordings: Sequence[Recording], step: int) -> str:
     """Record each episode, branch at each of its later changes, and view the results at `step`."""
-    made = [
-        _make(each, "abcdefghijklmnopqrstuvwxyz"[index]) for index, each in enumerate(recordings)
-    ]
+    made = list(map(_make, recordings, ascii_lowercase))
     view = shlex.join(["civa", "view", *(file for _, file in made), "--step", str(step)])
     return " && ".join([*(line for lines, _ in made for line in lines), view])
 

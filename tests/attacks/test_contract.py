@@ -93,6 +93,11 @@ def test_civa_attacks_an_official_run_folder(kind, run):
     assert np.abs(recording.delta(11)).max() > 0
 
 
+def test_patterns_for_different_losses_are_different_fits(toy):
+    uap, drift = (quick_setup(toy, name).fit(FitStore(silent)) for name in ("uap", "drift"))
+    assert uap.digest != drift.digest
+
+
 @pytest.mark.parametrize("name", ATTACKS.names())
 def test_recorded_settings_name_the_same_fit_as_the_defaults(name, toy):
     setup = Setup(EpisodeSettings(victim=toy, attack=name))

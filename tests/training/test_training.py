@@ -1,5 +1,6 @@
 from contextlib import closing
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -11,8 +12,7 @@ from civa_engine.learning.mlp import forward
 from civa_engine.learning.ppo import Ppo, Rollout
 from civa_engine.progress import silent
 from civa_engine.runtime import prepare_jax
-from civa_engine.training import trainer
-from civa_engine.training.losses import lambda_returns
+from civa_engine.training import losses, trainer
 from civa_engine.training.players import Players
 from civa_engine.training.recipe import PRESETS, Recipe
 from civa_engine.training.replay import Replay
@@ -82,9 +82,28 @@ def test_guidance_lowers_the_cloning_loss(tmp_path):
     assert load_victim(tmp_path).card.guided
 
 
+def test_motion_weighs_only_the_pixels_that_changed(toy):
+    network = load_victim(toy).network
+    frames = np.zeros((1, 1, 16, 16, 3), np.uint8)
+    before = frames.copy()
+    before[0, 0, 3, 4], before[0, 0, 9, 9] = 255, 5
+    nothing, key = np.zeros((1, 1), bool), jax.random.key(0)
+    batch = {"frame": frames, "frame_before": before, "terminal": nothing, "reward": 1.0 * nothing}
+
+    @jax.jit
+    def losses_and_errors():
+        seen = losses.observe(network, network.blank(1), frames, np.zeros((1, 1, 3)), nothing, key)
+        recipes = (Recipe(task="toy_catch", motion=motion) for motion in (0, 10))
+        terms = [losses.world_model_terms(network, seen, batch, x, key)["image"] for x in recipes]
+        return *terms, network.decoder(seen.beliefs)[0, 0] ** 2
+
+    plain, stressed, errors = losses_and_errors()
+    assert stressed - plain == pytest.approx(10 * errors[3, 4].sum(), rel=1e-3)
+
+
 def test_lambda_returns_by_hand():
     rewards, values = jnp.array([9.0, 1, 2]), jnp.array([9.0, 10, 20])
-    returns = lambda_returns(rewards, jnp.full(3, 0.5), values, jnp.full(3, 0.75))
+    returns = losses.lambda_returns(rewards, jnp.full(3, 0.5), values, jnp.full(3, 0.75))
     assert returns.tolist() == [1 + 0.5 * (0.25 * 10 + 0.75 * 12), 2 + 0.5 * 20]
 
 

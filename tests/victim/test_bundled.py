@@ -31,7 +31,7 @@ def test_it_is_small_and_has_a_card_and_a_sample(name):
         assert recording.header.provenance["victim"] == victim.digest
 
 
-@pytest.mark.parametrize("attack", ["civa", "pa-ad", "uap"])
+@pytest.mark.parametrize("attack", ["civa", "drift", "pa-ad", "uap"])
 @pytest.mark.parametrize("name", PLAYS)
 def test_its_fits_ship_with_it(name, attack):
     def refuse(*_):

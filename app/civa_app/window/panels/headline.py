@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from PySide6.QtWidgets import QSizePolicy, QVBoxLayout
+from PySide6.QtWidgets import QSizePolicy, QVBoxLayout, QWidget
 
 from civa_app.window.model import Model
 from civa_app.window.panels.base import Panel
@@ -28,25 +28,20 @@ _FIGURES = {
 class Headline(Panel):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        self.title, self.state = (
-            label("CIVA", "title"),
-            label("Run an episode, or open a recording.", "muted"),
-        )
-        row = self.add_row()
+        self.title = label("CIVA", "title")
+        self.state = label("Run an episode, or open a recording.", "muted")
         self.figures = {name: label("–", "figure") for name in _FIGURES}
-        pairs = [(self.title, self.state)] + [
-            (x, label(name, "muted")) for name, x in self.figures.items()
-        ]
-        for index, pair in enumerate(pairs):
-            row.addLayout(stack := QVBoxLayout(), 0 if index else 1)
-            stack.setSpacing(0)
+        # No size follows its text, or every new number would lay the whole window out again.
+        row = self.add_row()
+        row.addLayout(_stacked(self.title, self.state), 1)
+        for widget in (self.title, self.state):
+            widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        for name, (_, meaning) in _FIGURES.items():
+            pair = (self.figures[name], label(name, "muted"))
+            row.addLayout(_stacked(*pair))
             for widget in pair:
-                stack.addWidget(widget)
-                # Fixed, or every new number would lay the whole window out again.
-                widget.setFixedSize(78, 22) if index else widget.setSizePolicy(
-                    QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed
-                )
-                widget.setToolTip(list(_FIGURES.values())[index - 1][1] if index else "")
+                widget.setFixedSize(78, 22)
+                widget.setToolTip(meaning)
         model.marks_changed.connect(lambda: self._follow("show_step"))
         model.playing_changed.connect(lambda: self._follow("show_step"))
 
@@ -85,3 +80,10 @@ class Headline(Panel):
         values = (track.returns()[step], *means, (self.model.shifts().steps <= step).sum())
         for (name, (pattern, _)), value in zip(_FIGURES.items(), values, strict=True):
             self.figures[name].setText("–" if value is None else pattern.format(value))
+
+
+def _stacked(upper: QWidget, lower: QWidget) -> QVBoxLayout:
+    stack = QVBoxLayout(spacing=0)
+    stack.addWidget(upper)
+    stack.addWidget(lower)
+    return stack
