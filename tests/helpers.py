@@ -16,6 +16,9 @@ ROOT = Path(__file__).parents[1]
 DATA = ROOT / "tests" / "data"
 ORACLE = DATA / "oracle"
 TIMINGS = ("attack_seconds", "step_seconds")
+# Tests that use the same settings share their compiled programs and fits.
+FEW = {"iterations": 3}
+SMALL = FEW | {"probes": 64, "rank": 8}
 
 
 def sample(victim):

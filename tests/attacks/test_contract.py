@@ -3,7 +3,7 @@
 import jax
 import numpy as np
 import pytest
-from helpers import ORACLE, sample
+from helpers import ORACLE, SMALL, sample
 
 from civa_engine import Recording
 from civa_engine.attacks import ATTACKS
@@ -14,15 +14,7 @@ from civa_engine.episode.setup import Setup
 from civa_engine.episode_settings import EpisodeSettings
 from civa_engine.progress import silent
 
-QUICK = {
-    "iterations": 1,
-    "probes": 8,
-    "rank": 4,
-    "frames": 8,
-    "updates": 2,
-    "batch": 8,
-    "training_steps": 0,
-}
+QUICK = SMALL | {"frames": 8, "updates": 2, "batch": 8, "training_steps": 0}
 
 
 def quick_setup(victim, name):
@@ -80,14 +72,13 @@ def test_it_leaves_the_victim_and_the_frames_alone(attack):
     )
 
 
-@pytest.mark.parametrize("kind", ["discrete", "continuous"])
-def test_civa_attacks_an_official_run_folder(kind, run):
+@pytest.mark.parametrize(
+    ("kind", "name", "options"),
+    [("discrete", "civa", {"probes": 8, "rank": 4}), ("continuous", "critic-pgd", {})],
+)
+def test_an_official_run_folder_can_be_attacked(kind, name, options, run):
     recording = run(
-        ORACLE / kind / "logdir",
-        "civa",
-        onset=2,
-        steps=12,
-        set={"iterations": 1, "probes": 8, "rank": 4},
+        ORACLE / kind / "logdir", name, onset=2, steps=12, set={"iterations": 1, **options}
     )
     assert recording["active"].sum() == 10
     assert np.abs(recording.delta(11)).max() > 0

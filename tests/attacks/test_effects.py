@@ -3,6 +3,7 @@
 import jax
 import numpy as np
 import pytest
+from helpers import FEW, SMALL
 
 from civa_engine.attacks import objectives
 from civa_engine.attacks.illusory import expected_frame
@@ -12,8 +13,6 @@ from civa_engine.episode.attacker import make_scene
 from civa_engine.episode.session import open_session
 from civa_engine.episode_settings import EpisodeSettings
 
-FEW = {"iterations": 3}
-SMALL = FEW | {"probes": 64, "rank": 8}
 
 
 def value(scene, _):

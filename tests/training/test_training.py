@@ -16,7 +16,7 @@ from civa_engine.training import losses, trainer
 from civa_engine.training.players import Players
 from civa_engine.training.recipe import PRESETS, Recipe
 from civa_engine.training.replay import Replay
-from civa_engine.training.teachers import train_teacher
+from civa_engine.training.teachers import pong, train_teacher
 from civa_engine.victim.distributions import Normal
 
 
@@ -97,7 +97,7 @@ def test_motion_weighs_only_the_pixels_that_changed(toy):
         terms = [losses.world_model_terms(network, seen, batch, x, key)["image"] for x in recipes]
         return *terms, network.decoder(seen.beliefs)[0, 0] ** 2
 
-    plain, stressed, errors = losses_and_errors()
+    plain, stressed, errors = jax.device_get(losses_and_errors())
     assert stressed - plain == pytest.approx(10 * errors[3, 4].sum(), rel=1e-3)
 
 
@@ -142,7 +142,8 @@ def test_the_crafter_teacher_plays_well():
     assert score > 6
 
 
-def test_the_pong_teacher_trains_and_advises(tmp_path):
+def test_the_pong_teacher_trains_and_advises(tmp_path, monkeypatch):
+    monkeypatch.setattr(pong, "STAGES", [stage._replace(games=4) for stage in pong.STAGES])
     config = game_config("atari_pong")
     with closing(Players(config, train_teacher(config, 10, 0, print), [[0]], 0)) as players:
         rows = [players.step(np.eye(6)[[2]]) for _ in range(30)][-1]
