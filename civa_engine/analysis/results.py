@@ -66,6 +66,8 @@ class Result:
     curves: Callable[[], dict[str, NDArray[Any]]]
     recording: Path | None
     guided: bool
+    scored: bool
+    """Whether the detectors ran."""
 
     @property
     def pair(self) -> tuple[str, int]:
@@ -154,10 +156,10 @@ class Results:
             section = sections.setdefault(protocol, Section(*protocol, episode.guided))
             if (key := repr(sorted(labels.items()))) not in cells:
                 section.cells.append(cells.setdefault(key, Cell(labels)))
-            if (
-                cells[key].episodes.setdefault(episode.pair, episode).metrics["return"]
-                != episode.metrics["return"]
-            ):
+            known = cells[key].episodes.setdefault(episode.pair, episode)
+            if episode.scored:  # The same episode, with more to tell.
+                cells[key].episodes[episode.pair] = episode
+            if known.metrics["return"] != episode.metrics["return"]:
                 raise CivaError(
                     f"Two sources hold different results for {cells[key].name()}, seed {episode.pair[1]}."
                 )
@@ -174,6 +176,7 @@ class Results:
                     partial(folder.curves, job),
                     folder.recording(job),
                     job.guided,
+                    job.settings.detect,
                 )
                 self.episodes.append(result)
             else:
@@ -197,4 +200,6 @@ class Results:
             )
             if header.changes or header.parent or settings.until is not None:
                 labels["file"] = path.stem
-            self.episodes.append(Result(labels, measured, curves.copy, path, header.card.guided))
+            self.episodes.append(
+                Result(labels, measured, curves.copy, path, header.card.guided, settings.detect)
+            )

@@ -156,7 +156,7 @@ def detector_table(section: Section) -> Table:
         if cell.natural or not natural:
             continue
         pairs = cell.shared(natural)
-        if not pairs or "score/surprise" not in cell.episodes[pairs[0]].curves():
+        if not pairs or not cell.episodes[pairs[0]].scored:
             continue
         curves = [(natural.episodes[pair].curves(), cell.episodes[pair].curves()) for pair in pairs]
         for name in detection.DETECTORS:

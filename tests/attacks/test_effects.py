@@ -14,7 +14,6 @@ from civa_engine.episode.session import open_session
 from civa_engine.episode_settings import EpisodeSettings
 
 
-
 def value(scene, _):
     return objectives.expected_bin(scene, latent="soft")
 

@@ -200,6 +200,13 @@ def test_groups_defences_and_detectors_reach_the_tables(toy, tmp_path, monkeypat
     assert detectors.rows[1].estimates["auroc"].mean != pytest.approx(0.5, abs=0.1)
 
 
+def test_detectors_find_their_natural_episodes_beside_a_grid_that_has_none(toy, tmp_path):
+    (tmp_path / "study.toml").write_text("[[grid]]\neps = 4\n[[grid]]\ndetect = true\n")
+    keys = {"victims": toy, "attacks": "noise", "seeds": 2, "controls": False, "workers": 1}
+    _, detectors = tables(evaluate(tmp_path / "study.toml", out=tmp_path / "study", **keys))
+    assert [row.estimates["auroc"].n for row in detectors.rows] == [2, 2, 2]
+
+
 @pytest.mark.parametrize("name", presets())
 def test_every_preset_plans(name):
     assert len(plan_jobs(Study.read(name, {"seeds": 1}))) >= 4
