@@ -1,6 +1,6 @@
 """Taking out of a loop the work that is the same on every pass, which XLA leaves inside.
 
-In an attack that is every product with the victim's memory: over half of the weights read.
+In an attack that is every product with the victim's memory.
 """
 
 from collections.abc import Callable
