@@ -30,7 +30,6 @@ def test_it_learns_catch_from_pixels_and_reward_alone_across_an_interruption(tmp
         "batch": 16,
         "length": 8,
         "ratio": 16,
-        "rate": 1.5e-3,
         "entropy": 0.03,
         "imagined": 0.25,
         "decoded": 1,
