@@ -10,6 +10,7 @@ import time
 import psutil
 import pytest
 from helpers import assert_same_episode, civa, python, sample, write_plugin
+from PIL import Image
 
 from civa_engine import CivaError, Recording
 
@@ -51,6 +52,8 @@ def test_a_copied_command_reproduces_a_branch(toy, run, tmp_path):
         with Recording(next(tmp_path.glob("*-a1.h5"))) as again:
             assert_same_episode(changed, again)
     assert (tmp_path / "shot.png").stat().st_size > 20_000
+    with Image.open(tmp_path / "shot.png") as shot:
+        assert shot.size == (1440, 860)
 
 
 def test_lists_are_json_and_nothing_else():

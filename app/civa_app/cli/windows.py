@@ -54,7 +54,8 @@ def view(
             raise CivaError(
                 f"{problem} `civa metrics`, `civa export` and --screenshot need no window."
             )
-        os.environ["QT_QPA_PLATFORM"] = "offscreen"
+        # Off the screen, Qt warns of each thing that it cannot ask of a window manager.
+        os.environ.update(QT_QPA_PLATFORM="offscreen", QT_LOGGING_RULES="default.warning=false")
     from civa_app.window.application import show_window
 
     show_window([file.expanduser() for file in files], step, picture)

@@ -8,7 +8,7 @@ from pathlib import Path
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
 
-from civa_app.window.main_window import MainWindow
+from civa_app.window.main_window import FULL_SIZE, MainWindow
 from civa_app.window.theme import apply_theme
 from civa_app.worker import Child
 from civa_engine.errors import CivaError
@@ -42,6 +42,8 @@ def show_window(
         else:
             window.load_catalogue()
             window.run_form.run()
+        if screenshot:
+            window.resize(FULL_SIZE)  # A picture need not fit on the screen, if there is one.
         window.appear()
         if screenshot:
             _photograph(application, window, screenshot)

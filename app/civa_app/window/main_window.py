@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import platformdirs
-from PySide6.QtCore import QSettings, Qt
+from PySide6.QtCore import QSettings, QSize, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import (
     QApplication,
@@ -45,6 +45,7 @@ from civa_engine.places import new_recording_path
 from civa_engine.plugins import is_file
 from civa_engine.recording.commands import reproduce
 
+FULL_SIZE = QSize(1440, 860)
 _RECENT = 10
 _Area = Qt.DockWidgetArea
 
@@ -84,11 +85,7 @@ class MainWindow(QMainWindow):
         self.preferences = QSettings(
             str(platformdirs.user_config_path("civa") / "window.ini"), QSettings.Format.IniFormat
         )
-        self.resize(
-            self.screen()
-            .availableSize()
-            .boundedTo(self.size().scaled(1440, 860, Qt.AspectRatioMode.IgnoreAspectRatio))
-        )
+        self.resize(FULL_SIZE.boundedTo(self.screen().availableSize()))
         self._first_layout: Any = None
         self._usual_hook, sys.excepthook = sys.excepthook, self._report
 
