@@ -13,10 +13,9 @@ from civa_engine.episode.mind import Mind, belief_of
 from civa_engine.errors import CivaError
 from civa_engine.recording.reader import Recording
 from civa_engine.recording.step import SNAPSHOT_EVERY
+from civa_engine.victim.architecture import IMAGINED_STEPS
 from civa_engine.victim.network import DreamerV3
 from civa_engine.victim.victim import load_victim
-
-IMAGINED_STEPS = 15
 
 
 def minds_eye(recording: Recording, step: int) -> NDArray[np.uint8]:

@@ -9,6 +9,7 @@ from jax import Array
 from jax.lax import stop_gradient
 
 from civa_engine.training.recipe import Recipe
+from civa_engine.victim.architecture import IMAGINED_STEPS
 from civa_engine.victim.distributions import Categorical, Latent
 from civa_engine.victim.heads import TwoHotHead
 from civa_engine.victim.network import DreamerV3
@@ -18,7 +19,6 @@ Batch: TypeAlias = dict[str, Array]
 Terms: TypeAlias = dict[str, Array]
 
 _FREE_NATS = 1.0
-_IMAGINED_STEPS = 15
 _LAMBDA = 0.95
 _MOVED = 0.1
 """The change in a pixel, on a scale of 0 to 1, that counts as motion."""
@@ -87,7 +87,7 @@ def behaviour_terms(
     """Return the actor's and critic's terms, and the updated 5th and 95th return percentiles."""
     start_key, dream_key = jax.random.split(key)
     starts = stop_gradient(_share(seen.beliefs, recipe.imagined, start_key))
-    beliefs, actions = stop_gradient(network.imagine(starts, _IMAGINED_STEPS, dream_key))
+    beliefs, actions = stop_gradient(network.imagine(starts, IMAGINED_STEPS, dream_key))
     critic = network.critic(beliefs)
     rewards, goes_on, values = stop_gradient(
         (network.reward(beliefs).mean(), jax.nn.sigmoid(network.continues(beliefs)), critic.mean())

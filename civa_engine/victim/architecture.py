@@ -12,6 +12,8 @@ Width = Annotated[int, Field(ge=1, le=65_536)]
 Count = Annotated[int, Field(ge=0, le=64)]
 Mults = Annotated[tuple[Width, ...], Field(min_length=1, max_length=8)]
 
+IMAGINED_STEPS = 15
+"""How far DreamerV3 dreams in training, and so how far its dreams are worth showing."""
 _UNUSED_AT_INFERENCE = {"winit", "outscale", "free_nats"}
 
 

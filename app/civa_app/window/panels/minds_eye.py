@@ -13,11 +13,11 @@ from civa_app.window.theme import caption, label
 from civa_app.window.track import Track
 from civa_app.window.workers import Worker
 from civa_engine.figures.palette import VIEW_COLOURS
+from civa_engine.victim.architecture import IMAGINED_STEPS
 
 _VIEWS = ("attacked", "shadow")
-_STRIP = 15
-"""The steps imagined, which are shown in rows of `_ACROSS`."""
 _ACROSS = 8
+"""Frames in each row of a dream."""
 
 
 class MindsEyePanel(Panel):
@@ -25,7 +25,7 @@ class MindsEyePanel(Panel):
         super().__init__(model)
         self._worker = worker
         self.status = label("", "muted", wrap=True)
-        self.ahead = QSlider(Qt.Orientation.Horizontal, maximum=_STRIP, maximumWidth=140)
+        self.ahead = QSlider(Qt.Orientation.Horizontal, maximum=IMAGINED_STEPS, maximumWidth=140)
         self.ahead.setToolTip("The imagined step that is shown large.")
         self.add_row(self.status, label("Steps ahead", "muted"), self.ahead).setStretch(0, 1)
         canvas = self.add_canvas()
@@ -62,7 +62,7 @@ class MindsEyePanel(Panel):
         step, dreams = answer
         self.dreams = dreams
         self.status.setText(
-            f"Step {step}, decoded from each belief, then the {_STRIP} steps that it imagines."
+            f"Step {step}, decoded from each belief, then the {IMAGINED_STEPS} steps that it imagines."
         )
         self._draw()
 
