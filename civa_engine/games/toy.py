@@ -6,11 +6,13 @@ from civa_engine.games.base import Action, ActionSpace, Frame, Outcome
 from civa_engine.games.config import ToyConfig
 
 _LANES, _CELLS = 3, 4
+_DWELL = 4
+"""Steps that a beam stays. One that moved every step would never be seen with its reward."""
 _BACKGROUND, _BEAM, _PADDLE = 60, (230, 200, 150), (20, 200, 90)
 
 
 class Catch:
-    """Each step a beam lights one of three lanes. Choosing that lane pays 1, and another -0.5."""
+    """A beam lights one of three lanes. Each step, choosing that lane pays 1, and another -0.5."""
 
     actions = ActionSpace(("left", "middle", "right"), discrete=True, effects=(0, 1, 2))
     renderer = "numpy"
@@ -26,8 +28,10 @@ class Catch:
 
     def step(self, action: Action) -> Outcome:
         reward = 1.0 if action == self._beam else -0.5
-        self._paddle, self._beam = int(action), int(self._random.integers(_LANES))
+        self._paddle = int(action)
         self._steps += 1
+        if self._steps % _DWELL == 0:
+            self._beam = int(self._random.integers(_LANES))
         return Outcome(reward, self._steps >= self._config.horizon, False)
 
     def frame(self) -> Frame:
