@@ -33,7 +33,7 @@ class PaAd(PerFrameAttack):
         from civa_engine.learning.ppo import Ppo, Rollout
 
         inputs, outputs = (len(x) for x in _blank(lab.victim.network))
-        learner = Ppo(inputs, outputs, _director, width=64, entropy=0, seed=0)
+        learner = Ppo(inputs, outputs, _director, width=64, seed=0)
         fit = dict(learner.actor)
         stream = lab.attack(self, fit)
         for done in range(0, self.training_steps, _ROLLOUT):

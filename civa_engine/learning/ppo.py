@@ -34,20 +34,12 @@ class Ppo:
     """An actor and a critic. `policy` turns the actor's outputs into a distribution."""
 
     def __init__(
-        self,
-        inputs: int,
-        outputs: int,
-        policy: Callable[[Array], Policy],
-        *,
-        width: int,
-        entropy: float,
-        seed: int,
-        actor: Mlp | None = None,
+        self, inputs: int, outputs: int, policy: Callable[[Array], Policy], *, width: int, seed: int
     ) -> None:
         self._random = np.random.default_rng(seed)
-        self._policy, self._entropy = policy, entropy
+        self._policy = policy
         self._networks = {
-            "actor": actor or new_mlp((inputs, width, width, outputs), self._random, outscale=0.01),
+            "actor": new_mlp((inputs, width, width, outputs), self._random, outscale=0.01),
             "critic": new_mlp((inputs, width, width, 1), self._random),
         }
         self._optimiser = optax.chain(optax.clip_by_global_norm(0.5), optax.scale_by_adam(eps=1e-5))
@@ -104,4 +96,4 @@ class Ppo:
         ratio = jnp.exp(policy.log_prob(actions) - before)
         gain = jnp.minimum(ratio * advantages, jnp.clip(ratio, 1 - _CLIP, 1 + _CLIP) * advantages)
         error = forward(networks["critic"], inputs)[..., 0] - returns
-        return jnp.mean(error**2 / 2 - gain - self._entropy * policy.entropy())
+        return jnp.mean(error**2 / 2 - gain)

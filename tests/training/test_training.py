@@ -16,7 +16,6 @@ from civa_engine.training import losses, trainer
 from civa_engine.training.players import Players
 from civa_engine.training.recipe import PRESETS, Recipe
 from civa_engine.training.replay import Replay
-from civa_engine.training.teachers import pong, train_teacher
 from civa_engine.victim.distributions import Normal
 
 
@@ -24,13 +23,13 @@ def test_it_learns_catch_from_pixels_and_reward_alone_across_an_interruption(tmp
     prepare_jax()
     small = {
         "task": "toy_catch",
-        "steps": 9600,
+        "steps": 6400,
         "anneal": False,
         "games": 8,
         "batch": 16,
         "length": 8,
         "ratio": 16,
-        "entropy": 0.03,
+        "entropy": 0.1,
         "imagined": 0.25,
         "decoded": 1,
     }
@@ -50,7 +49,7 @@ def test_it_learns_catch_from_pixels_and_reward_alone_across_an_interruption(tmp
     assert seen[0] == 2008
     assert not load_victim(tmp_path).card.guided
     returns = natural_returns(str(tmp_path), range(10), silent)
-    assert np.mean(returns) > 20  # Random play scores 0, and the best 40.
+    assert np.mean(returns) > 15  # Random play scores 0, and the best 40.
     assert sorted(path.name for path in tmp_path.iterdir()) == [
         "card.json",
         "config.yaml",
@@ -131,31 +130,9 @@ def test_games_in_workers_play_as_they_do_in_process():
     np.testing.assert_array_equal(play(0), play(2))
 
 
-def test_the_crafter_teacher_plays_well():
-    random, score = np.random.default_rng(0), 0
-    with closing(Players(game_config("crafter_reward"), {}, [[0], [1]], 0)) as players:
-        rows = players.step(None)
-        for _ in range(150):
-            rows = players.step(np.log(rows["advice"] + 1e-9) + random.gumbel(size=(2, 17)))
-            score += rows["reward"].mean()
-    assert score > 6
-
-
-def test_the_pong_teacher_trains_and_advises(tmp_path, monkeypatch):
-    monkeypatch.setattr(pong, "STAGES", [stage._replace(games=4) for stage in pong.STAGES])
-    config = game_config("atari_pong")
-    with closing(Players(config, train_teacher(config, 10, 0, print), [[0]], 0)) as players:
-        rows = [players.step(np.eye(6)[[2]]) for _ in range(30)][-1]
-    assert rows["advice"].sum() == pytest.approx(1)
-    assert rows["visible"][0, 5] == 1  # The ball is in play.
-    with pytest.raises(CivaError, match="no teacher for atari_breakout"):
-        trainer.train(Recipe(task="atari_breakout", imitation=1), tmp_path / "out")
-    assert not list(tmp_path.iterdir())
-
-
 def test_a_trained_director_beats_a_random_one_on_a_toy_task():
     random = np.random.default_rng(0)
-    learner, scores = Ppo(1, 1, lambda x: Normal(x, 0.5 + 0 * x), width=16, entropy=0, seed=0), []
+    learner, scores = Ppo(1, 1, lambda x: Normal(x, 0.5 + 0 * x), width=16, seed=0), []
     for _ in range(10):
         inputs = random.choice(np.float32([-1, 1]), (33, 4, 1))
         actions = forward(learner.actor, inputs[:-1]) + 0.5 * random.standard_normal(

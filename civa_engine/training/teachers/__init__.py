@@ -17,15 +17,11 @@ def require_teacher(game: GameConfig) -> None:
 
 
 def train_teacher(game: GameConfig, steps: int, seed: int, report: Report) -> Mlp:
-    """Return the weights of the game's teacher. Crafter's plans instead, and has none."""
+    """Return the weights of the game's teacher. Pong's and Crafter's plan instead, and have none."""
     if game.suite == "dmc":
         from civa_engine.training.teachers.control import train_control_teacher
 
         return train_control_teacher(game, steps, seed, report)
-    if game.task == "atari_pong":
-        from civa_engine.training.teachers.pong import train_pong_teacher
-
-        return train_pong_teacher(game, steps, seed, report)
     return {}
 
 
@@ -37,7 +33,7 @@ def make_teacher(game: GameConfig, weights: Mlp, random: np.random.Generator) ->
     if game.suite == "atari":
         from civa_engine.training.teachers.pong import PongTeacher
 
-        return PongTeacher(weights, random)
+        return PongTeacher()
     from civa_engine.training.teachers.planner import CrafterTeacher
 
     return CrafterTeacher()

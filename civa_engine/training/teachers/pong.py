@@ -1,160 +1,103 @@
-"""A Pong teacher that reads the console's RAM and learns by PPO."""
+"""A Pong teacher that reads the console's state and plans each return by dynamic programming.
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+It plans for a pupil that misjudges the ball by a pixel or so and sometimes slips, so it takes up its
+place early, and goes for a steep shot only where an error would still return the ball. It never
+presses FIRE, which is the only thing that speeds the ball up.
+"""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from civa_engine.games import Action, GameConfig, make_game
-from civa_engine.learning.mlp import Mlp, forward
-from civa_engine.seeds import training_seed
-from civa_engine.training.teachers.base import Advice, Report
+from civa_engine.games import Action
+from civa_engine.games.atari import Atari
+from civa_engine.training.teachers import pong_physics as physics
+from civa_engine.training.teachers.base import Advice
+from civa_engine.training.teachers.pong_physics import FACE, FLAT, FRAMES, Console, Paddle
 
-if TYPE_CHECKING:
-    from civa_engine.games.atari import Atari
-
-_ADDRESSES = [49, 54, 51, 50]
-"""Ball x, ball y, our paddle, their paddle."""
-_PADDLE_X, _TOP, _BOTTOM = 188, 44, 207
-_JITTER = np.array([0.7, 1.0, 1.0, 1.0, 0.4, 0.5, 0.7, 1.0], np.float32)
-"""Noise on positions and velocities, in pixels: a pupil cannot imitate more precision."""
-_ROLLOUT = 64
-_DISCOUNT = 0.985
-_SHARPNESS = 3
-"""Labels are raised to this power, since the exploration that PPO leaves in them only drops points."""
-
-
-class Stage(NamedTuple):
-    share: float
-    games: int
-    rate: float
-    entropy: float
-    bonus: float
-    """Paid for each ball returned, fading over the first third of the stage."""
-    miss: float
-    """What a lost point costs."""
-
-
-# First learn to win, then to stop conceding.
-STAGES = (
-    Stage(share=0.625, games=32, rate=1.5e-3, entropy=0.006, bonus=0.3, miss=1),
-    Stage(share=0.375, games=64, rate=7e-4, entropy=0.002, bonus=0, miss=2),
-)
-
-
-class _Senses:
-    """The facts about one game that a player could read off the last few frames."""
-
-    def __init__(self) -> None:
-        self._positions = np.zeros(4, np.float32)
-        self._actions = [0, 0]
-
-    def read(self, game: "Atari", previous: Action | None) -> NDArray[np.float32]:
-        """Return 4 positions, 4 velocities and the last 2 actions."""
-        positions = game.ale.getRAM()[_ADDRESSES].astype(np.float32)
-        velocities = positions - self._positions
-        if positions[1] == 0 or self._positions[1] == 0:
-            velocities[:2] = 0
-        if previous is None:
-            velocities[:], self._actions = 0, [0, 0]
-        else:
-            self._actions = [int(previous), self._actions[0]]
-        self._positions = positions
-        return np.concatenate([positions, velocities, self._actions], dtype=np.float32)
-
-
-def _scaled(facts: NDArray[np.float32], in_play: NDArray[np.bool_]) -> list[NDArray[Any]]:
-    """Return the columns that one frame shows, then the velocities, all of about unit size."""
-    x, y, ours, theirs, dx, dy, our_speed, their_speed = facts.T[:8]
-    return [
-        *((x - 128) / 40 * in_play, (y - 125) / 40 * in_play, (ours - 120) / 40),
-        *((theirs - 120) / 80, np.tanh((y - ours - 6) / 16) * in_play, in_play),
-        *(dx / 6 * in_play, dy / 8 * in_play, our_speed / 12, their_speed / 24),
-    ]
-
-
-def _inputs(facts: NDArray[np.float32], actions: int, random: np.random.Generator) -> Any:
-    """Return the network's inputs for (N, 10) facts, with fresh jitter."""
-    in_play = facts[:, 1] > 0
-    noisy = facts[:, :8] + _JITTER * random.standard_normal((len(facts), 8), np.float32)
-    x, y, ours, _, dx, dy = noisy.T[:6]
-    coming = in_play & (dx > 1.5)
-    steps_away = np.clip((_PADDLE_X - x) / np.maximum(dx, 1.5), 0, 30)
-    court = _BOTTOM - _TOP
-    landing = _BOTTOM - np.abs((y + dy * steps_away - _TOP) % (2 * court) - court)
-    miss = (landing - ours - 6) * coming
-    forecast = [miss / 50, np.tanh(miss / 10), np.exp(-steps_away / 4) * coming]
-    history = np.eye(actions)[facts[:, 8:].astype(int)].reshape(len(facts), -1)
-    return np.column_stack([*_scaled(noisy, in_play), *forecast, history]).astype(np.float32)
+_BUTTONS = ("NOOP", "RIGHT", "LEFT")
+_MIDDLE = 126
+_FORESIGHT = 16
+"""Steps. Until the ball is this near, the paddle waits in the middle."""
+_ERRORS = np.arange(-2, 3, dtype=np.int16)
+_ERROR_CHANCES = softmax(-(_ERRORS**2) / 2.5)
+_SLIP = 0.03
+# Worths, where a miss costs 1.
+_STEEP = 0.1
+_MOVE = 0.002
+_ASTRAY = 0.0006
+"""For each step, and each pixel past `_NEAR` between the paddle's middle and the ball's path."""
+_NEAR = 14
+_TEMPERATURE = 0.0007
 
 
 class PongTeacher:
-    def __init__(self, actor: Mlp, random: np.random.Generator) -> None:
-        self._actor, self._random, self._senses = actor, random, _Senses()
+    def __init__(self) -> None:
+        self._positions = np.zeros(4, np.float32)
+        self._planned: set[tuple[int, int]] = set()
+        self._paddle: Paddle | None = None
+        self._plan: list[NDArray[Any]] = []
 
-    def advise(self, game: "Atari", previous: Action | None) -> Advice:
-        facts = self._senses.read(game, previous)
-        copies = _inputs(np.tile(facts, (16, 1)), len(game.actions), self._random)
-        state = np.array(_scaled(facts, facts[1] > 0), np.float32)
-        action = softmax(forward(self._actor, copies), -1).mean(0) ** _SHARPNESS
-        return Advice(action / action.sum(), state[:6], state[6:])
+    def advise(self, game: Atari, previous: Action | None) -> Advice:
+        console, actions = physics.read_console(game), game.actions
+        paddle = physics.paddle_with(console.ohms, console.clock)
+        buttons = [actions.names.index(name) for name in _BUTTONS]
+        last = 0 if previous is None else buttons.index(actions.effects[int(previous)])
+        state = paddle.state(console.ohms, console.next_height, last)
+        action = np.zeros(len(actions), np.float32)
+        action[buttons] = self._policy(paddle, console)[:, state]
+        return Advice(action, *self._state(console.positions, fresh=previous is None))
+
+    def _policy(self, paddle: Paddle, console: Console) -> NDArray[Any]:
+        """Return each move's chance in each state, planning anew only if the outlook has changed."""
+        crossings, now = physics.crossings(*console.ball), console.frame
+        steps = (crossings[-1][0] - 1) // FRAMES if crossings else _FORESIGHT
+        if steps >= _FORESIGHT:
+            crossings, steps = [], 0
+        outlook = {(now + frame, height) for frame, height in crossings} or {(0, _MIDDLE)}
+        if paddle is not self._paddle or not outlook <= self._planned:
+            self._paddle, self._planned = paddle, outlook
+            self._plan = _plan(paddle, crossings, steps + 1)
+        return self._plan[steps]
+
+    def _state(self, positions: NDArray[np.float32], *, fresh: bool) -> list[NDArray[np.float32]]:
+        """Return what one frame shows, and the velocities, all of about unit size."""
+        before, self._positions = positions if fresh else self._positions, positions
+        x, y, ours, theirs = positions
+        in_play, flying = y > 0, y > 0 and before[1] > 0
+        ball = np.array([(x - 128) / 40, (y - 125) / 40, np.tanh((y - ours - 6) / 16)]) * in_play
+        visible = [*ball, (ours - 120) / 40, (theirs - 120) / 80, in_play]
+        hidden = (positions - before) * [flying / 6, flying / 8, 1 / 12, 1 / 24]
+        return [np.array(part, np.float32) for part in (visible, hidden)]
 
 
-def train_pong_teacher(config: GameConfig, steps: int, seed: int, report: Report) -> Mlp:
-    actor, done = None, 0
-    for index, stage in enumerate(STAGES):
-        length = round(stage.share * steps)
-        actor = train_stage(config, stage, actor, range(done, done + length), seed + index, report)
-        done += length
-    assert actor
-    return actor
+def _plan(paddle: Paddle, crossings: list[tuple[int, int]], steps: int) -> list[NDArray[Any]]:
+    """Return a (moves, states) policy for each step, the last step first."""
+    path = crossings[0][1] if crossings else _MIDDLE
+    astray = np.maximum(0, np.abs(paddle.goals + np.mean(FACE) - path) - _NEAR)
+    costs = _ASTRAY * physics.LATENESS @ astray[paddle.successors]
+    costs += _MOVE * np.abs(physics.TURNS)[:, None]
+    # One row for each error in the ball's height, once that matters. Past the paddle, it is a miss.
+    values, policies = np.full((1, len(paddle.goals)), -1.0), []
+    for step in reversed(range(steps)):
+        outcomes = values[:, paddle.successors]
+        for frame, height in reversed(crossings):
+            if (frame - 1) // FRAMES == step:
+                offsets = (
+                    height + _ERRORS[:, None, None, None] - paddle.heights[(frame - 1) % FRAMES]
+                )
+                shots = _STEEP * ~_within(offsets, FLAT)
+                outcomes = np.where(_within(offsets, FACE), shots, outcomes)
+        worths = physics.LATENESS @ outcomes - costs
+        chances = _ERROR_CHANCES if len(worths) > 1 else np.ones(1)
+        policies.append(softmax(np.tensordot(chances, worths, 1) / _TEMPERATURE, 0))
+        values = (((1 - _SLIP) * policies[-1] + _SLIP / len(physics.TURNS)) * worths).sum(1)
+        if crossings and step * FRAMES < crossings[0][0]:
+            values = (chances @ values)[None]
+    return policies
 
 
-def train_stage(
-    config: GameConfig, stage: Stage, start: Mlp | None, steps: range, seed: int, report: Report
-) -> Mlp:
-    from civa_engine.learning.ppo import Ppo, Rollout
-    from civa_engine.victim.distributions import Categorical
-
-    random = np.random.default_rng(seed)
-    games: list[Any] = [make_game(config) for _ in range(stage.games)]
-    senses, scores, choices = (
-        [_Senses() for _ in games],
-        np.zeros(stage.games),
-        len(games[0].actions),
-    )
-
-    def restart(index: int) -> NDArray[np.float32]:
-        games[index].reset(training_seed(random))
-        scores[index] = 0
-        return senses[index].read(games[index], None)
-
-    facts = np.stack([restart(index) for index in range(stage.games)])
-    now = _inputs(facts, choices, random)
-    learner = Ppo(
-        now.shape[1], choices, Categorical, width=128, entropy=stage.entropy, seed=seed, actor=start
-    )
-    for played in steps[:: stage.games * _ROLLOUT]:
-        progress = (played - steps.start) / len(steps)
-        actor, bonus = learner.actor, stage.bonus * max(0, 1 - 3 * progress)
-        inputs, actions = [now], []
-        rewards, discounts = np.zeros((2, _ROLLOUT, stage.games), np.float32)
-        for t in range(_ROLLOUT):
-            actions.append(
-                (forward(actor, now) + random.gumbel(size=(stage.games, choices))).argmax(1)
-            )
-            for index, (game, action) in enumerate(zip(games, actions[-1], strict=True)):
-                outcome, approaching = game.step(action), facts[index, 4] > 0
-                facts[index] = senses[index].read(game, action)
-                points = outcome.reward * (stage.miss if outcome.reward < 0 else 1)
-                rewards[t, index] = points + bonus * (approaching and facts[index, 4] < 0)
-                discounts[t, index] = _DISCOUNT * (outcome.reward == 0)
-                scores[index] += outcome.reward
-                if outcome.over:
-                    report(played, scores[index])
-                    facts[index] = restart(index)
-            inputs.append(now := _inputs(facts, choices, random))
-        rollout = Rollout(np.stack(inputs), np.stack(actions), rewards, discounts)
-        learner.learn(rollout, rate=stage.rate * (1 - progress))
-    return learner.actor
+def _within(values: NDArray[Any], span: range) -> NDArray[np.bool_]:
+    return (values >= span.start) & (values < span.stop)
