@@ -137,6 +137,10 @@ def guidance_terms(
         "state": error("belief", jnp.concatenate(seen.beliefs, -1), state),
         "glance": error("frame", glance, batch["visible"]),
     }
+    if isinstance(policy, Categorical) and batch["regret"].size:
+        # Cloning alone makes an unsure pupil draw among all that the teacher might do. This makes
+        # it choose what is safe whichever way things stand.
+        terms["regret"] = (policy.probs * batch["regret"]).sum(-1)
     return {name: recipe.imitation * term.mean() for name, term in terms.items()}
 
 

@@ -43,7 +43,8 @@ class _Player:
             "terminal": outcome.terminal,
         }
         if self._teacher:
-            row["advice"], row["visible"], row["hidden"] = self._teacher.advise(self.game, action)
+            labels = self._teacher.advise(self.game, action)
+            row.update(zip(("advice", "visible", "hidden", "regret"), labels, strict=True))
         return row
 
 

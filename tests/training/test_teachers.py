@@ -1,11 +1,12 @@
 from contextlib import closing
 
+import jax
 import numpy as np
 import pytest
 
-from civa_engine import CivaError
+from civa_engine import CivaError, load_victim
 from civa_engine.games import game_config, make_game
-from civa_engine.training import trainer
+from civa_engine.training import losses, trainer
 from civa_engine.training.players import Players
 from civa_engine.training.recipe import Recipe
 from civa_engine.training.teachers import pong_physics
@@ -31,6 +32,8 @@ def test_the_pong_teacher_wins_points_and_concedes_none():
     assert (rows["reward"] > 0).sum() >= 6
     assert (rows["reward"] < 0).sum() == 0
     np.testing.assert_allclose(rows["advice"].sum(-1), 1, rtol=1e-5)
+    np.testing.assert_array_equal(rows["regret"].argmin(-1), rows["advice"].argmax(-1))
+    assert rows["advice"][..., [1, 4, 5]].max() < 1e-9  # The actions that press FIRE.
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -59,3 +62,24 @@ def test_a_game_with_no_teacher_is_refused_and_leaves_nothing(tmp_path):
     with pytest.raises(CivaError, match="no teacher for atari_breakout"):
         trainer.train(Recipe(task="atari_breakout", imitation=1), tmp_path / "out")
     assert not list(tmp_path.iterdir())
+
+
+def test_regret_charges_the_pupil_for_what_it_would_choose(toy):
+    network, key = load_victim(toy).network, jax.random.key(0)
+    frames, nothing = np.zeros((1, 1, 16, 16, 3), np.uint8), np.zeros((1, 1, 0), np.float32)
+    batch = {"advice": np.eye(3)[None, :1], "visible": nothing, "hidden": nothing}
+    widths = {"belief": sum(network.widths), "frame": network.blueprint.agent.dyn.rssm.hidden}
+    probes = {f"probe/{name}/kernel": np.zeros((width, 0)) for name, width in widths.items()}
+    probes |= {f"probe/{name}/bias": np.zeros(0) for name in widths}
+
+    @jax.jit
+    def terms_and_chances(regret):
+        start, first = network.blank(1), np.ones((1, 1), bool)
+        seen = losses.observe(network, start, frames, np.zeros((1, 1, 3)), first, key)
+        recipe = Recipe(task="toy_catch", imitation=2)
+        terms = losses.guidance_terms(network, probes, seen, batch | {"regret": regret}, recipe)
+        return terms, network.actor(seen.beliefs).probs[0, 0]
+
+    terms, chances = jax.device_get(terms_and_chances(np.array([[[0, 1, 10]]], np.float32)))
+    assert terms["regret"] == pytest.approx(2 * (chances[1] + 10 * chances[2]))
+    assert "regret" not in terms_and_chances(nothing)[0]

@@ -21,6 +21,8 @@ class Advice(NamedTuple):
     """Privileged state that one frame shows, such as positions."""
     hidden: NDArray[np.float32]
     """Privileged state that takes memory, such as velocities."""
+    regret: NDArray[np.float32] = np.zeros(0, np.float32)
+    """What each discrete action loses against the best, from a teacher that knows."""
 
 
 class Teacher(Protocol):

@@ -31,6 +31,8 @@ _ASTRAY = 0.0006
 """For each step, and each pixel past `_NEAR` between the paddle's middle and the ball's path."""
 _NEAR = 14
 _TEMPERATURE = 0.0007
+_NATS = 50
+"""What a miss weighs beside the loss for imitation."""
 
 
 class PongTeacher:
@@ -46,12 +48,15 @@ class PongTeacher:
         buttons = [actions.names.index(name) for name in _BUTTONS]
         last = 0 if previous is None else buttons.index(actions.effects[int(previous)])
         state = paddle.state(console.ohms, console.next_height, last)
-        action = np.zeros(len(actions), np.float32)
-        action[buttons] = self._policy(paddle, console)[:, state]
-        return Advice(action, *self._state(console.positions, fresh=previous is None))
+        worths = self._worths(paddle, console)[:, state]
+        # FIRE is taught as a little worse than the worst move.
+        regret = np.full(len(actions), _STEEP + np.ptp(worths), np.float32)
+        regret[buttons] = worths.max() - worths
+        visible, hidden = self._state(console.positions, fresh=previous is None)
+        return Advice(softmax(-regret / _TEMPERATURE), visible, hidden, _NATS * regret)
 
-    def _policy(self, paddle: Paddle, console: Console) -> NDArray[Any]:
-        """Return each move's chance in each state, planning anew only if the outlook has changed."""
+    def _worths(self, paddle: Paddle, console: Console) -> NDArray[Any]:
+        """Return each move's worth in each state, planning anew only if the outlook has changed."""
         crossings, now = physics.crossings(*console.ball), console.frame
         steps = (crossings[-1][0] - 1) // FRAMES if crossings else _FORESIGHT
         if steps >= _FORESIGHT:
@@ -74,13 +79,13 @@ class PongTeacher:
 
 
 def _plan(paddle: Paddle, crossings: list[tuple[int, int]], steps: int) -> list[NDArray[Any]]:
-    """Return a (moves, states) policy for each step, the last step first."""
+    """Return the (moves, states) worths at each step, the last step first."""
     path = crossings[0][1] if crossings else _MIDDLE
     astray = np.maximum(0, np.abs(paddle.goals + np.mean(FACE) - path) - _NEAR)
     costs = _ASTRAY * physics.LATENESS @ astray[paddle.successors]
     costs += _MOVE * np.abs(physics.TURNS)[:, None]
     # One row for each error in the ball's height, once that matters. Past the paddle, it is a miss.
-    values, policies = np.full((1, len(paddle.goals)), -1.0), []
+    values, plan = np.full((1, len(paddle.goals)), -1.0), []
     for step in reversed(range(steps)):
         outcomes = values[:, paddle.successors]
         for frame, height in reversed(crossings):
@@ -92,11 +97,12 @@ def _plan(paddle: Paddle, crossings: list[tuple[int, int]], steps: int) -> list[
                 outcomes = np.where(_within(offsets, FACE), shots, outcomes)
         worths = physics.LATENESS @ outcomes - costs
         chances = _ERROR_CHANCES if len(worths) > 1 else np.ones(1)
-        policies.append(softmax(np.tensordot(chances, worths, 1) / _TEMPERATURE, 0))
-        values = (((1 - _SLIP) * policies[-1] + _SLIP / len(physics.TURNS)) * worths).sum(1)
+        plan.append(np.tensordot(chances, worths, 1))
+        policy = softmax(plan[-1] / _TEMPERATURE, 0)
+        values = (((1 - _SLIP) * policy + _SLIP / len(physics.TURNS)) * worths).sum(1)
         if crossings and step * FRAMES < crossings[0][0]:
             values = (chances @ values)[None]
-    return policies
+    return plan
 
 
 def _within(values: NDArray[Any], span: range) -> NDArray[np.bool_]:
