@@ -23,7 +23,7 @@ def test_it_learns_catch_from_pixels_and_reward_alone_across_an_interruption(tmp
     prepare_jax()
     small = {
         "task": "toy_catch",
-        "steps": 6400,
+        "steps": 5600,
         "anneal": False,
         "games": 8,
         "batch": 16,
