@@ -1,7 +1,7 @@
 """A Pong teacher that reads the console's state and plans each return by dynamic programming.
 
 It plans for a pupil that misjudges the ball by a pixel or so and sometimes slips, so it takes up its
-place early, and goes for a steep shot only where an error would still return the ball. It never
+place early, and weighs the steep shots of the paddle's edges against the risk of a miss. It never
 presses FIRE, which is the only thing that speeds the ball up.
 """
 
