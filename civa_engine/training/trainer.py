@@ -67,6 +67,11 @@ def _teach(recipe: Recipe, progress: Progress) -> Mlp:
     return train_teacher(recipe.game, recipe.teacher_steps, recipe.seed, report)
 
 
+def final_returns(curve: list[dict[str, Any]], steps: int) -> list[float]:
+    """Return up to 20 from the run's last tenth. Earlier ones tell of a weaker victim."""
+    return [row["return"] for row in curve if row["step"] >= 0.9 * steps][-20:]
+
+
 class _Run:
     def __init__(self, recipe: Recipe, workspace: Workspace, players: Players) -> None:
         self._recipe, self._workspace, self._players = recipe, workspace, players
@@ -158,7 +163,7 @@ class _Run:
             minutes=round((time.monotonic() - self._began) / 60, 1),
             command=command,
             recipe=recipe.model_dump(),
-            returns=[row["return"] for row in self._curve[-20:]],
+            returns=final_returns(self._curve, self._steps),
             returns_from="the last episodes of training",
         )
         kept = {name: np.asarray(weights[name]) for name in weight_shapes(self._blueprint)}

@@ -99,6 +99,13 @@ def test_motion_weighs_only_the_pixels_that_changed(toy):
     assert stressed - plain == pytest.approx(10 * errors[3, 4].sum(), rel=1e-3)
 
 
+def test_the_card_scores_only_the_end_of_training():
+    few_long_games = [{"step": step, "return": step - 100} for step in (10, 20, 50, 92, 99)]
+    assert trainer.final_returns(few_long_games, 100) == [-8, -1]
+    many = [{"step": step, "return": step} for step in range(1000)]
+    assert trainer.final_returns(many, 1000) == list(range(980, 1000))
+
+
 def test_lambda_returns_by_hand():
     rewards, values = jnp.array([9.0, 1, 2]), jnp.array([9.0, 10, 20])
     returns = losses.lambda_returns(rewards, jnp.full(3, 0.5), values, jnp.full(3, 0.75))
