@@ -25,12 +25,16 @@ class Settings(BaseModel):
         Raises:
             CivaError: naming the first unknown or unfit setting.
         """
-        kind = f"setting of {of}" if of else "setting"
-        named = {choose(kind, name, cls.model_fields): value for name, value in values.items()}
         try:
-            return cls.model_validate(named)
+            return cls.model_validate(cls.named(values, of=of))
         except ValidationError as error:
             raise CivaError(explain(error)) from None
+
+    @classmethod
+    def named(cls, values: Mapping[str, Any], *, of: str = "") -> dict[str, Any]:
+        """Return the values under the names that they are declared with."""
+        kind = f"setting of {of}" if of else "setting"
+        return {choose(kind, name, cls.model_fields): value for name, value in values.items()}
 
     def but(self, **changes: Any) -> Self:
         """Return a validated copy with some settings changed."""

@@ -12,7 +12,7 @@ from civa_engine.training import losses
 from civa_engine.training.recipe import Recipe
 from civa_engine.victim.architecture import Blueprint
 from civa_engine.victim.heads import TwoHotHead
-from civa_engine.victim.network import DreamerV3, initial_weights
+from civa_engine.victim.network import DreamerV3
 from civa_engine.victim.rssm import Belief
 
 _CLIP = 0.3
@@ -32,10 +32,11 @@ class LearnerState(NamedTuple):
 
 
 class Learner:
-    def __init__(self, blueprint: Blueprint, recipe: Recipe, labels: tuple[int, int]) -> None:
+    def __init__(
+        self, blueprint: Blueprint, recipe: Recipe, weights: dict[str, Any], labels: tuple[int, int]
+    ) -> None:
         """`labels` are the sizes of the teacher's visible and hidden state."""
         self._blueprint, self._recipe = blueprint, recipe
-        weights = initial_weights(blueprint, recipe.seed)
         if recipe.guided:
             rssm = blueprint.agent.dyn.rssm
             belief = rssm.deter + rssm.stoch * rssm.classes
@@ -61,10 +62,17 @@ class Learner:
             jax.device_get(self._act(self.state.weights, carry, rows["frame"], rows["first"], step))
         )
 
-    def update(self, windows: dict[str, Any], rate: float, count: int) -> tuple[Any, Any]:
-        """Learn from (1 + T, B) rows. Returns the T rows' fresh beliefs, and the loss terms."""
-        self.state, fresh, terms = self._update(self.state, windows, self._patterns, rate, count)
+    def update(self, windows: dict[str, Any], pace: float, count: int) -> tuple[Any, Any]:
+        """Learn from (1 + T, B) rows, at the share `pace` of the recipe's rates.
+
+        Returns the T rows' fresh beliefs, and the loss terms.
+        """
+        self.state, fresh, terms = self._update(self.state, windows, self._patterns, pace, count)
         return jax.device_get(fresh), jax.device_get(terms)
+
+    def _rate(self, weight: str) -> float:
+        own = self._recipe.actor_rate
+        return own if own is not None and weight.startswith("pol/") else self._recipe.rate
 
     def _key(self, stream: int, count: Array) -> Array:
         return jax.random.fold_in(jax.random.key(2 * self._recipe.seed + stream), count)
@@ -91,7 +99,7 @@ class Learner:
         return {**self._pack(belief), "action": action}
 
     def _update_program(
-        self, state: LearnerState, windows: Any, patterns: Array, rate: Array, count: Array
+        self, state: LearnerState, windows: Any, patterns: Array, pace: Array, count: Array
     ) -> Any:
         recipe, keys = self._recipe, jax.random.split(self._key(1, count), 4)
         batch = {name: rows[1:] for name, rows in windows.items()}
@@ -123,7 +131,10 @@ class Learner:
         gradients, (fresh, terms, return_range) = jax.grad(loss, has_aux=True)(state.weights)
         gradients = jax.tree.map(_clip, gradients, state.weights)
         steps, moments = _OPTIMISER.update(gradients, state.moments)
-        weights = jax.tree.map(lambda weight, step: weight - rate * step, state.weights, steps)
+        weights = {
+            name: weight - pace * self._rate(name) * steps[name]
+            for name, weight in state.weights.items()
+        }
         slow = {
             name: old + _SLOW_RATE * (weights[name] - old)
             for name, old in state.slow_critic.items()

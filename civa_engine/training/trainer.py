@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,14 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from civa_engine.errors import CivaError
-from civa_engine.games import make_game
+from civa_engine.games import GameConfig, make_game
 from civa_engine.learning.mlp import Mlp
 from civa_engine.progress import Progress, silent
 from civa_engine.training.driving import Driving
 from civa_engine.training.learner import Learner
+from civa_engine.training.origin import Origin, origin_of
 from civa_engine.training.players import Players, Rows
-from civa_engine.training.recipe import Recipe
+from civa_engine.training.recipe import OF_A_NEW_VICTIM, Recipe
 from civa_engine.training.replay import Replay
 from civa_engine.training.teachers import require_teacher, train_teacher
 from civa_engine.training.workspace import Workspace
@@ -24,7 +26,6 @@ from civa_engine.victim.architecture import Blueprint
 from civa_engine.victim.card import Card
 from civa_engine.victim.folder import write_victim
 from civa_engine.victim.network import weight_shapes
-from civa_engine.victim.sizes import architecture_of
 
 _SAVE_SECONDS = 60
 
@@ -33,38 +34,41 @@ def train(
     recipe: Recipe,
     folder: Path,
     *,
+    parent: str | Path | None = None,
     command: str = "",
     workers: int = 0,
     progress: Progress = silent,
 ) -> None:
-    """Train a victim into `folder`, or go on from where the same recipe was interrupted there."""
-    architecture_of(recipe.size)
+    """Train a victim into `folder`, anew or on from the victim `parent`.
+
+    If the same run was interrupted there, it goes on.
+    """
+    origin = origin_of(recipe, parent)
     if recipe.guided:
-        require_teacher(recipe.game)
-    make_game(recipe.game).close()  # A wrong name must leave no folder behind.
-    workspace = Workspace(folder, recipe)
+        require_teacher(origin.game)
+    make_game(origin.game).close()  # A wrong name must leave no folder behind.
+    workspace = Workspace(folder, recipe, origin.lineage[-1].digest if origin.lineage else None)
     try:
         with FileLock(workspace.lock, timeout=0):
-            teacher = workspace.teacher(lambda: _teach(recipe, progress)) if recipe.guided else None
+            teach = partial(_teach, origin.game, recipe, progress)
+            teacher = workspace.teacher(teach) if recipe.guided else None
             # A resumed run must not replay the games that it began with.
             seeds = [[recipe.seed, workspace.counters()[0], game] for game in range(recipe.games)]
-            with closing(Players(recipe.game, teacher, seeds, workers)) as players:
-                run = _Run(recipe, workspace, players)
-                run.play(progress)
-                run.export(command)
+            with closing(Players(origin.game, teacher, seeds, workers)) as players:
+                _Run(recipe, origin, command, workspace, players).play(progress)
     except Timeout:
         raise CivaError(f"Another run is training in {folder}. Choose another --out.") from None
     workspace.clean_up()
 
 
-def _teach(recipe: Recipe, progress: Progress) -> Mlp:
+def _teach(game: GameConfig, recipe: Recipe, progress: Progress) -> Mlp:
     returns: deque[float] = deque(maxlen=10)
 
     def report(steps: int, score: float) -> None:
         returns.append(score)
         progress(f"Teacher, return {np.mean(returns):.1f}", steps, recipe.teacher_steps)
 
-    return train_teacher(recipe.game, recipe.teacher_steps, recipe.seed, report)
+    return train_teacher(game, recipe.teacher_steps, recipe.seed, report)
 
 
 def final_returns(curve: list[dict[str, Any]], steps: int) -> list[float]:
@@ -73,15 +77,18 @@ def final_returns(curve: list[dict[str, Any]], steps: int) -> list[float]:
 
 
 class _Run:
-    def __init__(self, recipe: Recipe, workspace: Workspace, players: Players) -> None:
+    def __init__(
+        self, recipe: Recipe, origin: Origin, command: str, workspace: Workspace, players: Players
+    ) -> None:
+        self._origin, self._command = origin, command
         self._recipe, self._workspace, self._players = recipe, workspace, players
         added, self._updates, seconds = workspace.counters()
         self._began = time.monotonic() - seconds
         self._random = np.random.default_rng([recipe.seed, added])
         self._driving = Driving(recipe.games, players.actions.discrete, self._random)
         self._blueprint = Blueprint(
-            agent=architecture_of(recipe.size),
-            frame_shape=recipe.game.frame_shape,
+            agent=origin.agent,
+            frame_shape=origin.game.frame_shape,
             actions=len(players.actions),
             discrete=players.actions.discrete,
         )
@@ -92,7 +99,8 @@ class _Run:
             "action": np.zeros((recipe.games, len(players.actions)), np.float32),
         }
         visible, hidden = (np.shape(self._rows.get(name, []))[-1] for name in ("visible", "hidden"))
-        self._learner = Learner(self._blueprint, recipe, (visible, hidden))
+        weights = origin.first_weights(self._blueprint, recipe.seed)
+        self._learner = Learner(self._blueprint, recipe, weights, (visible, hidden))
         self._learner.state = workspace.restore(self._learner.state)
         rows = max(2 * recipe.length, min(recipe.capacity, recipe.steps) // recipe.games)
         self._replay = Replay(workspace.replay, self._rows, rows, recipe.length + 1, added)
@@ -125,18 +133,18 @@ class _Run:
             recent = [row["return"] for row in self._curve[-10:]]
             label = f"Victim, return {np.mean(recent):.1f}" if recent else "Victim"
             progress(label, self._steps, recipe.steps)
-            if time.monotonic() - saved > _SAVE_SECONDS or self._steps >= recipe.steps:
+            if time.monotonic() - saved > _SAVE_SECONDS:
                 saved = time.monotonic()
-                counters = (self._replay.added, self._updates, saved - self._began)
-                self._workspace.save(self._learner.state, counters, self._curve)
+                self._save()
+        self._save()
 
     def _update(self) -> None:
         recipe = self._recipe
-        rate = recipe.rate * min(1, self._updates / recipe.warmup)
+        pace = min(1, self._updates / recipe.warmup)
         if recipe.anneal:
-            rate *= float(np.interp(self._steps / recipe.steps, [0.4, 1], [1, 0.05]))
+            pace *= float(np.interp(self._steps / recipe.steps, [0.4, 1], [1, 0.05]))
         windows, where = self._replay.sample(recipe.batch, self._random)
-        beliefs, self._terms = self._learner.update(windows, rate, self._updates)
+        beliefs, self._terms = self._learner.update(windows, pace, self._updates)
         if not np.isfinite(sum(self._terms.values())):
             raise CivaError(
                 f"The loss is not finite after {self._updates} updates. Lower the rate."
@@ -153,18 +161,23 @@ class _Run:
                 {**row, "updates": self._updates, "return": round(float(score), 3), **losses}
             )
 
-    def export(self, command: str) -> None:
+    def _save(self) -> None:
+        """Write the checkpoint, and the victim as it stands, from which any machine can go on."""
         recipe, weights = self._recipe, self._learner.state.weights
+        seconds = time.monotonic() - self._began
+        counters = (self._replay.added, self._updates, seconds)
+        self._workspace.save(self._learner.state, counters, self._curve)
         card = Card(
             guided=recipe.guided,
             noise=recipe.noise,
             steps=self._steps,
             updates=self._updates,
-            minutes=round((time.monotonic() - self._began) / 60, 1),
-            command=command,
-            recipe=recipe.model_dump(),
+            minutes=round(seconds / 60, 1),
+            command=self._command,
+            recipe=recipe.model_dump(exclude=set(OF_A_NEW_VICTIM if self._origin.lineage else ())),
             returns=final_returns(self._curve, self._steps),
             returns_from="the last episodes of training",
+            lineage=self._origin.lineage,
         )
         kept = {name: np.asarray(weights[name]) for name in weight_shapes(self._blueprint)}
-        write_victim(self._workspace.folder, recipe.game, self._blueprint.agent, kept, card)
+        write_victim(self._workspace.folder, self._origin.game, self._origin.agent, kept, card)

@@ -19,23 +19,28 @@ from civa_engine.training.recipe import Recipe
 
 
 class Workspace:
-    def __init__(self, folder: Path, recipe: Recipe) -> None:
-        """Open a new or empty folder, or one in which this same recipe was interrupted."""
+    def __init__(self, folder: Path, recipe: Recipe, parent: str | None) -> None:
+        """Open a new or empty folder, or one in which this same run was interrupted.
+
+        `parent` is the digest of the victim that the run goes on from.
+        """
         self.folder, self._scratch = folder, folder / "training"
         self.replay = self._scratch / "replay"
         self._checkpoint = self._scratch / "checkpoint.safetensors"
         self._curve = folder / "curve.csv"
         saved = self._scratch / "recipe.json"
+        run = {"parent": parent, **recipe.model_dump()}
         if saved.exists():
-            before = Recipe.model_validate_json(saved.read_bytes())
-            if changed := [name for name, value in recipe if getattr(before, name) != value]:
+            before = json.loads(saved.read_bytes())
+            before = {"parent": before.pop("parent", None), **Recipe(**before).model_dump()}
+            if changed := [name for name, value in run.items() if before[name] != value]:
                 raise CivaError(
                     f"{folder} holds an unfinished run with another {changed[0]} "
-                    f"({getattr(before, changed[0])}). Repeat its settings, or choose another --out."
+                    f"({before[changed[0]]}). Repeat its settings, or choose another --out."
                 )
         elif folder.exists() and any(folder.iterdir()):
             raise CivaError(f"{folder} is not empty. Choose another --out.")
-        write_text(saved, recipe.model_dump_json(indent=1))
+        write_text(saved, json.dumps(run, indent=1))
         self.lock = self._scratch / "lock"
 
     def teacher(self, train: Callable[[], Mlp]) -> Mlp:

@@ -11,10 +11,13 @@ STAND_IN = (
 )
 
 
-class Card(BaseModel):
+class Training(BaseModel):
+    """One run of a trainer."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     guided: bool = False
+    """The objective: imitating a teacher, or else DreamerV3's own, from reward."""
     noise: int = 0
     """The largest random pixel noise that training added, in grey levels."""
     steps: int | None = None
@@ -22,16 +25,40 @@ class Card(BaseModel):
     minutes: float | None = None
     command: str = ""
     recipe: dict[str, Any] = {}
+
+    @property
+    def length(self) -> str:
+        steps = "" if self.steps is None else f" on {self.steps:,} steps"
+        return "" if self.updates is None else f"{self.updates:,} updates{steps}"
+
+
+class Stage(Training):
+    """An earlier run, whose weights a later one went on from."""
+
+    digest: str
+    """Of the victim that this stage left."""
+
+
+class Card(Training):
+    """The last run, the ones before it, and the score."""
+
     returns: list[float] = []
     returns_from: str = ""
+    lineage: list[Stage] = []
+    """Oldest first."""
 
     @property
     def untrained(self) -> bool:
-        return self.updates == 0
+        return self.updates == 0 and not any(stage.updates for stage in self.lineage)
 
     @property
     def score(self) -> float | None:
         return fmean(self.returns) if self.returns else None
+
+    def stages(self, digest: str) -> list[Stage]:
+        """Return the lineage of a victim that goes on from this one, whose digest is given."""
+        own = self.model_dump(include=set(Training.model_fields))
+        return [*self.lineage, Stage(**own, digest=digest)]
 
     def describe(self) -> str:
         if self.untrained:
@@ -39,11 +66,14 @@ class Card(BaseModel):
         lines = [STAND_IN if self.guided else "Trained from reward by DreamerV3's own losses."]
         if self.noise:
             lines.append(f"Augmented with random noise of up to {self.noise} grey levels.")
-        if self.updates is not None:
-            steps = "" if self.steps is None else f" on {self.steps:,} steps"
-            lines.append(f"{self.updates:,} updates{steps}.")
+        if self.length:
+            lines.append(f"{self.length}.")
+        for stage in reversed(self.lineage):
+            objective = "guided by a teacher" if stage.guided else "from reward"
+            lines.append(f"Before that, {stage.length or 'training'} {objective}.")
         if self.returns:
             spread = f", sd {stdev(self.returns):.1f}" if len(self.returns) > 1 else ""
             count = f"n = {len(self.returns)}{spread}"
             lines.append(f"Return {self.score:.1f} ({count}) over {self.returns_from}.")
-        return "\n".join([*lines, self.command] if self.command else lines)
+        commands = [stage.command for stage in [*self.lineage, self] if stage.command]
+        return "\n".join([*lines, *commands])

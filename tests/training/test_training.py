@@ -14,9 +14,10 @@ from civa_engine.progress import silent
 from civa_engine.runtime import prepare_jax
 from civa_engine.training import losses, trainer
 from civa_engine.training.players import Players
-from civa_engine.training.recipe import PRESETS, Recipe
+from civa_engine.training.recipe import PRESETS, Recipe, make_recipe
 from civa_engine.training.replay import Replay
 from civa_engine.victim.distributions import Normal
+from civa_engine.victim.folder import find_victim
 
 
 def test_it_learns_catch_from_pixels_and_reward_alone_across_an_interruption(tmp_path, monkeypatch):
@@ -78,6 +79,60 @@ def test_guidance_lowers_the_cloning_loss(tmp_path):
     assert curve["cloning_loss"][-3:].mean() < curve["cloning_loss"][0]
     assert curve["image_loss"][-1] < curve["image_loss"][0] / 2
     assert load_victim(tmp_path).card.guided
+
+
+BRIEF = {"task": "toy_catch", "steps": 120, "games": 4, "batch": 2, "length": 4, "ratio": 1}
+
+
+def test_a_run_goes_on_from_a_victim_even_an_unfinished_one_and_keeps_its_lineage(
+    toy, tmp_path, monkeypatch
+):
+    def interrupt(label, done, total):
+        if done > 100:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(trainer, "_SAVE_SECONDS", 0)
+    recipe = make_recipe("finetune", BRIEF | {"actor-rate": 0, "warmup": 1}, anew=False)
+    first, second = tmp_path / "first", tmp_path / "second"
+    with pytest.raises(KeyboardInterrupt):
+        trainer.train(recipe, first, parent=toy, command="first", progress=interrupt)
+    with pytest.raises(CivaError, match="another parent"):
+        trainer.train(recipe, first)
+    trainer.train(recipe, second, parent=first, command="second")
+
+    card = load_victim(second).card
+    assert [(stage.command, stage.updates, stage.digest) for stage in card.lineage] == [
+        ("", 1, load_victim(toy).digest),
+        ("first", 10, load_victim(first).digest),
+    ]
+    assert card.describe().endswith("first\nsecond")
+    before, after = (find_victim(name).read_weights()[0] for name in (toy, second))
+    moved = {name: np.abs(after[name] - before[name]).max() for name in before}
+    assert max(x for name, x in moved.items() if name.startswith("pol/")) == 0
+    assert 0 < moved["enc/cnn0/kernel"] < 0.01
+
+
+def test_a_parent_keeps_its_game_and_its_network(toy, tmp_path):
+    with pytest.raises(CivaError, match="plays toy_catch, not atari_pong"):
+        trainer.train(make_recipe("cpu", {"task": "atari_pong"}), tmp_path / "a", parent=toy)
+    with pytest.raises(CivaError, match="Drop size"):
+        make_recipe("cpu", BRIEF | {"size": "small"}, anew=False)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("task", "own"),
+    [
+        ("dmc_walker_walk", (1_100_000, 256, 16, (64, 64, 3))),
+        ("atari_pong", (51_000_000, 32, 16, (96, 96, 1))),
+        ("atari100k_pong", (110_000, 256, 1, (64, 64, 3))),
+        ("crafter_reward", (1_100_000, 512, 1, (64, 64, 3))),
+    ],
+)
+def test_the_official_preset_is_dreamers_own_for_each_suite(task, own):
+    recipe = make_recipe("official", {"task": task})
+    assert (recipe.steps, recipe.ratio, recipe.games, recipe.game.frame_shape) == own
+    assert (getattr(recipe.game, "actions", "") == "all") == (task == "atari_pong")
 
 
 def test_motion_weighs_only_the_pixels_that_changed(toy):
