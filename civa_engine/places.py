@@ -1,11 +1,15 @@
 """Where CIVA keeps things."""
 
+import json
 import os
 from datetime import datetime
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
 import platformdirs
+
+DEFAULT_VICTIMS = ("crafter", "pong", "walker")
 
 
 def resources() -> Path:
@@ -13,9 +17,27 @@ def resources() -> Path:
 
 
 def bundled_victims() -> dict[str, Path]:
-    return {
-        path.parent.name: path.parent for path in sorted(resources().glob("victims/*/config.yaml"))
-    }
+    """Return each name's folder. A game's plain name is its guided victim, if it has no other."""
+    folders = {path.parent.name: path.parent for path in resources().glob("victims/*/config.yaml")}
+    plain = {name.removesuffix("-guided"): folder for name, folder in folders.items()}
+    return dict(sorted((plain | folders).items()))
+
+
+def name_today(name: str, digest: str | None) -> str:
+    """Return what a stored victim is called now. A bundled name may have passed to other weights."""
+    folders = bundled_victims()
+    if name not in folders or _digests()[folders[name].name] == digest:
+        return name
+    return bundled_with(digest) or name
+
+
+def bundled_with(digest: str | None) -> str | None:
+    return next((name for name, known in _digests().items() if known == digest), None)
+
+
+@cache
+def _digests() -> dict[str, str]:
+    return json.loads((resources() / "victims" / "digests.json").read_bytes())
 
 
 def cache_folder() -> Path:

@@ -1,5 +1,6 @@
 """Rebuild the fits and the sample recording of the bundled victims that are named."""
 
+import json
 import shutil
 import sys
 
@@ -8,7 +9,7 @@ from civa_app.cli.console import progress_bar
 from civa_engine.episode.fits import FitStore
 from civa_engine.episode.setup import Setup
 from civa_engine.episode_settings import EpisodeSettings
-from civa_engine.places import bundled_victims
+from civa_engine.places import bundled_victims, resources
 from civa_engine.runtime import keep_freed_memory
 
 ATTACKS = ("civa", "drift", "uap", "pa-ad")
@@ -24,3 +25,7 @@ for name in sys.argv[1:]:
             fitted = Setup(EpisodeSettings(victim=name, attack=attack)).fit(FitStore(progress))
             shutil.copy(fitted.path, folder / "fits")
     civa_engine.run(name, onset=ONSET, steps=STEPS, out=folder / "sample.h5", force=True).close()
+
+folders = sorted(set(bundled_victims().values()))
+digests = {folder.name: civa_engine.load_victim(folder).digest for folder in folders}
+(resources() / "victims" / "digests.json").write_text(json.dumps(digests, indent=1) + "\n")

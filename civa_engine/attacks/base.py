@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from civa_engine.identity import method_facts
 from civa_engine.plugins import Method
 from civa_engine.victim.distributions import Latent
 from civa_engine.victim.network import DreamerV3
@@ -97,9 +98,8 @@ class Attack(Method):
 
     def fit_identity(self) -> dict[str, Any]:
         """Return whatever, beside victim and budget, makes one fit differ from another."""
-        return self.model_dump(
-            include=None if self.fit_settings is None else set(self.fit_settings)
-        )
+        read = self.fit_settings
+        return {name: x for name, x in method_facts(self).items() if read is None or name in read}
 
     def exhibits(self, fit: Fit) -> Fit:
         """Return the parts of a fit that a recording should keep, for display."""

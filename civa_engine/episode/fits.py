@@ -1,7 +1,6 @@
 """The store of offline fits. A fit's name is a hash of all that it depends on, so none goes stale."""
 
 import hashlib
-import json
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from pathlib import Path
@@ -17,6 +16,7 @@ from civa_engine.defences import Defence
 from civa_engine.episode.lab import Lab
 from civa_engine.files import write_arrays
 from civa_engine.games import make_game
+from civa_engine.identity import fit_key, method_facts
 from civa_engine.places import cache_folder, resources
 from civa_engine.progress import Progress
 from civa_engine.victim.victim import Victim
@@ -47,9 +47,8 @@ class FitStore:
         identity: Mapping[str, Any],
     ) -> Fitted:
         owner = compute.__qualname__.removesuffix(".fit").lower()
-        facts = [_VERSION, victim.digest, eps, defence.name, defence.model_dump(), identity]
-        key = hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()
-        path = self._folder / f"{''.join(filter(str.isalnum, owner))}-{key[:16]}.safetensors"
+        key = fit_key([_VERSION, victim.digest, eps, defence.name, method_facts(defence), identity])
+        path = self._folder / f"{''.join(filter(str.isalnum, owner))}-{key}.safetensors"
         bundled = resources().glob(f"victims/*/fits/{path.name}")
         for candidate in [*bundled, path, cache_folder() / "fits" / path.name]:
             if found := _read(candidate):

@@ -7,6 +7,9 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+_STREAMS = 5
+"""Frozen, or every seed would mean another episode. A further stream folds into one of these."""
+
 
 class Stream(IntEnum):
     LATENT = 0
@@ -22,4 +25,4 @@ def moment(seed: int, luck: int, step: int) -> NDArray[np.uint32]:
 
 def key_at(moment: Array, stream: Stream) -> Array:
     seeded = jax.random.wrap_key_data(moment[:2], impl="threefry2x32")
-    return jax.random.fold_in(seeded, moment[2] * len(Stream) + int(stream))
+    return jax.random.fold_in(seeded, moment[2] * _STREAMS + int(stream))

@@ -1,7 +1,7 @@
 """From what a user asked for to the parts of an episode."""
 
 import platform
-from functools import cache
+from functools import cache, cached_property
 from importlib.metadata import distributions
 from itertools import islice
 from typing import Any
@@ -19,6 +19,7 @@ from civa_engine.episode.loop import Episode
 from civa_engine.episode_settings import DEFAULT_EPS, EpisodeSettings
 from civa_engine.errors import CivaError
 from civa_engine.games import Game
+from civa_engine.identity import episode_facts, episode_key, method_facts
 from civa_engine.runtime import device_name
 from civa_engine.victim.victim import load_victim
 
@@ -95,14 +96,27 @@ class Setup:
         parts = (self.victim, self.attacker(fit), self.defence)
         return Episode(self.settings, game, *parts, surrogate=self.surrogate)
 
+    @cached_property
     def digests(self) -> dict[str, Any]:
         """Return hashes of what the settings only name."""
         surrogate = self.surrogate and self.surrogate.digest
         files = self.attack.fit_identity().get("file") if self.has_fit else None
         return {"victim": self.victim.digest, "surrogate": surrogate, "file": files, **self.sources}
 
+    def key(self, seed: int) -> str:
+        """Return the name under which a study keeps this episode, played on another seed."""
+        facts = episode_facts(self.settings) | {
+            "options": method_facts(self.attack, "json"),
+            "defence_options": method_facts(self.defence, "json"),
+        }
+        # Hashes stand in for paths, so that a victim or a plugin may be moved.
+        plugins = [kind for kind in ("attack", "defence") if self.sources[f"{kind}_source"]]
+        for name in ("victim", "surrogate", "seed", *plugins):
+            del facts[name]
+        return episode_key(facts, self.digests, seed)
+
     def provenance(self, game: Game, fit: Fitted) -> dict[str, Any]:
-        return self.digests() | {
+        return self.digests | {
             "fit": fit.digest,
             "versions": _versions(),
             "device": device_name(),

@@ -1,7 +1,5 @@
 """From a study's grids to its list of episodes."""
 
-import hashlib
-import json
 import math
 from collections.abc import Iterator
 from itertools import product
@@ -12,7 +10,7 @@ from civa_engine.defences import DEFENCES
 from civa_engine.episode.setup import Setup
 from civa_engine.episode_settings import EpisodeSettings
 from civa_engine.errors import CivaError, choose
-from civa_engine.places import bundled_victims
+from civa_engine.places import DEFAULT_VICTIMS
 from civa_engine.study.folder import Job
 from civa_engine.study.spec import Grid, Study
 
@@ -31,44 +29,28 @@ def plan_jobs(study: Study) -> list[Job]:
     )
     if study.seeds * sum(sizes) > MAX_EPISODES:
         raise CivaError(f"The study has over {MAX_EPISODES:,} episodes. Split it.")
-    cells: dict[str, Job] = {}
+    cells: dict[str, tuple[Setup, list[str], str | None]] = {}
     for grid in study.grids:
         for group, victim in _victims(study, grid):
             for settings, varied in _combinations(grid, victim):
-                cell = _cell(Setup(settings), varied, group)
-                cells.setdefault(cell.key, cell)
+                setup = Setup(settings)
+                cells.setdefault(setup.key(0), (setup, varied, group))
     return [
-        cell.model_copy(
-            update={
-                "key": hashlib.sha256(f"{cell.key}{seed}".encode()).hexdigest()[:20],
-                "labels": cell.labels | {"seed": seed},
-                "settings": cell.settings.but(seed=seed),
-                "keep": study.keep == "all" or (study.keep == "some" and seed == study.first_seed),
-            }
+        Job(
+            key=setup.key(seed),
+            labels=labels_of(settings := setup.settings.but(seed=seed), varied, group),
+            settings=settings,
+            digests=setup.digests,
+            guided=setup.victim.card.guided,
+            keep=study.keep == "all" or (study.keep == "some" and seed == study.first_seed),
         )
         for seed in range(study.first_seed, study.first_seed + study.seeds)
-        for cell in cells.values()
+        for setup, varied, group in cells.values()
     ]
 
 
-def _cell(setup: Setup, varied: list[str], group: str | None) -> Job:
-    """Return a job that lacks only its seed."""
-    settings = setup.settings
-    # Hashes stand in for paths, so that a victim or a plugin may be moved.
-    plugins = {kind for kind in ("attack", "defence") if setup.sources[f"{kind}_source"]}
-    facts = settings.model_dump(exclude={"victim", "surrogate", "seed", *plugins})
-    return Job(
-        key=json.dumps([facts, setup.digests()], sort_keys=True),
-        labels=labels_of(settings, varied, group),
-        settings=settings,
-        digests=setup.digests(),
-        guided=setup.victim.card.guided,
-        keep=False,
-    )
-
-
 def _victims(study: Study, grid: Grid) -> Iterator[tuple[str | None, str]]:
-    for name in grid.victims or list(study.groups or bundled_victims()):
+    for name in grid.victims or list(study.groups or DEFAULT_VICTIMS):
         for victim in study.groups.get(name, [name]):
             yield name if name in study.groups else None, victim
 

@@ -29,7 +29,7 @@ class Grid(Settings):
     """Every combination of these is played on every seed."""
 
     victims: Several[Name] = Field(
-        [], description="Bundled names, folders or groups. Default: all bundled."
+        [], description="Bundled names, folders or groups. Default: one for each game."
     )
     attacks: Several[Name] = Field(["civa"], description="Names or Python files.")
     eps: Several[Eps] = Field([DEFAULT_EPS], min_length=1, description="Budgets, in grey levels.")

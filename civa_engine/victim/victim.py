@@ -1,6 +1,5 @@
 """A frozen agent, checked and ready to run."""
 
-import hashlib
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -11,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from civa_engine.errors import CivaError
+from civa_engine.identity import victim_digest
 from civa_engine.runtime import prepare_jax
 from civa_engine.victim.architecture import Blueprint
 from civa_engine.victim.card import Card
@@ -30,12 +30,7 @@ class Victim:
         shapes = weight_shapes(self.blueprint)
         _check(folder, weights, shapes)
         exact = {name: np.asarray(weights[name], np.float32, order="C") for name in sorted(shapes)}
-        digest = hashlib.sha256(
-            (self.blueprint.model_dump_json() + self.game.model_dump_json()).encode()
-        )
-        for array in exact.values():
-            digest.update(array.data)
-        self.digest = digest.hexdigest()[:16]
+        self.digest = victim_digest(self.blueprint, self.game, exact.values())
         """Changes with the weights, the architecture or the game."""
         network = DreamerV3.of(self.blueprint, exact)
         if jax.default_backend() == "cpu":  # A GPU's own convolutions are better than ours.

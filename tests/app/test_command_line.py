@@ -60,7 +60,9 @@ def test_lists_are_json_and_nothing_else():
     victims, attacks, findings = (
         json.loads(civa(name, "--json").stdout) for name in ("victims", "attacks", "doctor")
     )
-    assert [each["name"] for each in victims] == ["crafter", "pong", "walker"]
+    assert [each["name"] for each in victims] == [
+        name + kind for name in ("crafter", "pong", "walker") for kind in ("", "-guided")
+    ]
     assert len(attacks) == 17
     assert [each["name"] for each in findings if not each["ok"] and each["name"] != "display"] == []
 

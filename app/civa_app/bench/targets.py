@@ -6,7 +6,7 @@ from pathlib import Path
 
 from civa_app.bench.children import call, civa
 from civa_app.bench.rows import Row, at_least, at_most
-from civa_engine.places import bundled_victims
+from civa_engine.places import DEFAULT_VICTIMS
 from civa_engine.processes import usable_cores
 
 
@@ -25,14 +25,14 @@ def steps(folder: Path) -> Iterator[Row]:
 
 
 def probes(folder: Path) -> Iterator[Row]:
-    for victim in bundled_victims():
+    for victim in DEFAULT_VICTIMS:
         probed, played = call(folder, "engine", "probe_rates", victim).answer
         detail = f"{probed:.0f} probes/s against {played:.0f}"
         yield at_least(f"Stage A, {victim}", probed / played, "x attacked steps/s", 1.5, detail)
 
 
 def live(folder: Path) -> Iterator[Row]:
-    for victim in bundled_victims():
+    for victim in DEFAULT_VICTIMS:
         # A first launch, which fills the cache of compiled programs.
         civa(folder, "run", "--victim", victim, "--onset", 0, "--steps", 2)
         found = call(folder, "launch", "live", victim, time.time()).answer

@@ -26,7 +26,7 @@ def evaluate(
         str | None, Argument(help="A TOML file, or a preset such as quick, paper or budget.")
     ] = None,
     victim: Annotated[
-        list[str] | None, Option(help="May be repeated. Default: all bundled.")
+        list[str] | None, Option(help="May be repeated. Default: one for each game.")
     ] = None,
     attack: Annotated[list[str] | None, Option(help="May be repeated. Default: civa.")] = None,
     eps: Annotated[list[str] | None, Option(help="May be repeated. Default: 24.")] = None,

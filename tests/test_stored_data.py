@@ -1,0 +1,68 @@
+"""What a release stored still opens, branches and resumes, under the same names."""
+
+import json
+
+import jax
+import pytest
+from helpers import DATA, assert_same_episode
+
+from civa_engine import Recording, branch, load_victim, metrics
+from civa_engine.attacks.divergence import Mad
+from civa_engine.episode import fits
+from civa_engine.episode.keys import Stream, key_at, moment
+from civa_engine.episode.minds_eye import minds_eye
+from civa_engine.episode.setup import Setup
+from civa_engine.episode_settings import EpisodeSettings
+from civa_engine.identity import method_facts
+from civa_engine.progress import silent
+
+STORED = DATA / "version1"
+IDENTITIES = json.loads((STORED / "identities.json").read_text())
+PLAYED = json.loads((STORED / "played" / "metrics.json").read_text())
+
+
+@pytest.mark.parametrize(("name", "digest"), IDENTITIES["digests"].items())
+def test_digests_are_frozen(name, digest, monkeypatch):
+    monkeypatch.chdir(DATA)
+    assert load_victim(name).digest == digest
+
+
+@pytest.mark.parametrize("case", IDENTITIES["episodes"], ids=lambda case: case["key"])
+def test_the_keys_of_fits_and_episodes_are_frozen(case, monkeypatch):
+    monkeypatch.chdir(DATA)
+    monkeypatch.setattr(fits, "_read", lambda path: fits.Fitted({}, None, path))
+    eps = 0 if case["settings"]["attack"] == "none" else 24  # As a study plays it.
+    setup = Setup(EpisodeSettings(victim="version1/victim", **{"eps": eps} | case["settings"]))
+    found = (setup.fit(store := fits.FitStore(silent)), setup.calibration(store))
+    assert [each.path.stem for each in found if each.path] == case["fits"]
+    assert setup.key(3) == case["key"]
+
+
+def test_a_new_setting_counts_only_away_from_its_default():
+    class Later(Mad):
+        __module__ = Mad.__module__
+        restarts: int = 1
+
+    assert method_facts(Later()) == method_facts(Mad())
+    assert method_facts(Later(restarts=2)) == method_facts(Mad()) | {"restarts": 2}
+
+
+def test_seeds_keep_their_random_keys():
+    expected = jax.random.fold_in(jax.random.key(0), 5 * 7 + 2)
+    assert key_at(moment(0, 0, 7), Stream.ATTACKER) == expected
+    assert len(Stream) == 5
+
+
+@pytest.mark.parametrize("expected", PLAYED, ids=lambda row: row["file"])
+def test_a_recording_opens_branches_and_shows_its_minds_eye(expected, tmp_path):
+    with Recording(STORED / "played" / expected["file"]) as old:
+        found = metrics(old)
+        assert {name: found[name] for name in expected if name in found} == pytest.approx(
+            {name: x for name, x in expected.items() if name in found}
+        )
+        assert minds_eye(old, 5).shape == (2, 16, 64, 64, 3)
+        with branch(old, fork := old.steps - 2, out=tmp_path / "branch.h5") as new:
+            assert_same_episode(old, new, steps=fork)
+            assert new["active"].tolist() == old["active"].tolist()
+            # Another processor may round otherwise, so the memory is held only nearly.
+            assert new["shadow/value"][fork] == pytest.approx(old["shadow/value"][fork], rel=0.02)
