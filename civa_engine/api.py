@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from civa_engine.analysis.metrics import warn_of
 from civa_engine.analysis.results import Results
 from civa_engine.episode_settings import EpisodeSettings
+from civa_engine.errors import CivaError
 from civa_engine.figures.options import ExportOptions
 from civa_engine.files import output_path
 from civa_engine.places import new_recording_path
@@ -31,13 +33,20 @@ def run(
     **settings: Any,
 ) -> Recording:
     """Record one episode. `settings` are `eps`, `onset`, `steps`, `seed`, `defence` and so on."""
-    name = str(victim) if isinstance(victim, str | Path) else victim.name
-    asked = EpisodeSettings.parse({**settings, "victim": name, "attack": str(attack)})
-    path = output_path(out or new_recording_path(asked.file_stem()), force=force)
+    name, recorded = str(victim), {}
+    if not isinstance(victim, str | Path):
+        if not victim.intact:
+            raise CivaError(
+                "A victim is frozen. Save the changed weights in a folder, and load that."
+            )
+        name, recorded = victim.name, {"victim": victim.digest}
+    asked = EpisodeSettings.parse({**_renamed(settings), "victim": name, "attack": str(attack)})
+    path = Path(out or new_recording_path(asked.file_stem())).expanduser()
     from civa_engine.episode.session import record
+    from civa_engine.episode.setup import Setup
 
-    record(asked.with_assignments(set or {}), path, force=force, progress=progress)
-    return Recording(path)
+    record(Setup(asked.with_assignments(set or {}), recorded), path, force=force, progress=progress)
+    return _checked(path)
 
 
 def branch(
@@ -45,17 +54,26 @@ def branch(
     step: int,
     *,
     out: str | Path,
+    set: Mapping[str, Any] | None = None,
+    repeats: int = 0,
     force: bool = False,
     progress: Progress = silent,
     **changes: Any,
 ) -> Recording:
-    """Replay a recording up to `step`, then play on with another `attack`, `eps`, `options` or `until`."""
-    path = output_path(out, force=force)
-    from civa_engine.episode import branch
+    """Replay a recording up to `step`, then play on with another `attack`, `eps`, `set` or `until`.
 
+    `enabled` switches the same attack on or off. With `repeats`, the new recording's
+    `header.parent` holds the paired difference in return.
+    """
     with Recording(_path(source)) as original:
-        branch.branch(original, step, changes, path, force=force, progress=progress)
-    return Recording(path)
+        path = output_path(out, force=force, inputs=[original.path])
+        from civa_engine.episode import branch
+
+        changes |= {"options": dict(set)} if set else {}
+        branch.branch(
+            original, step, changes, path, repeats=repeats, force=force, progress=progress
+        )
+    return _checked(path)
 
 
 def evaluate(
@@ -64,6 +82,7 @@ def evaluate(
     out: str | Path,
     workers: int | None = None,
     scheduler: str | None = None,
+    shard: str = "0/1",
     force: bool = False,
     progress: Progress = silent,
     **keys: Any,
@@ -76,10 +95,11 @@ def evaluate(
 
     folder = StudyFolder(out)
     run_study(
-        Study.read(study, keys),
+        Study.read(study, _renamed(keys, "victim", "attack", "defence")),
         folder,
         workers=workers,
         scheduler=scheduler,
+        shard=shard,
         force=force,
         progress=progress,
     )
@@ -90,7 +110,9 @@ def figure(kind: str, *sources: Source, **options: Any) -> "Figure":
     """Draw recordings or studies as a matplotlib figure."""
     from civa_engine.figures.export import draw
 
-    return draw(kind, [_path(each) for each in sources], ExportOptions.parse(options)).figure
+    return draw(
+        kind, [_path(each) for each in sources], ExportOptions.parse(_renamed(options, "label"))
+    ).figure
 
 
 def export(
@@ -108,10 +130,26 @@ def export(
         kind,
         [_path(each) for each in sources],
         out,
-        ExportOptions.parse(options),
+        ExportOptions.parse(_renamed(options, "label")),
         data=data,
         force=force,
     )
+
+
+def _renamed(words: Mapping[str, Any], *repeatable: str) -> dict[str, Any]:
+    """Put a command's words as our settings have them: lists in the plural, and `aware`."""
+    renamed = {
+        f"{name}s" if name in repeatable else name: str(x) if isinstance(x, Path) else x
+        for name, x in words.items()
+    }
+    if "unaware" in renamed:
+        renamed["aware"] = not renamed.pop("unaware")
+    return renamed
+
+
+def _checked(path: Path) -> Recording:
+    warn_of(recording := Recording(path))
+    return recording
 
 
 def _path(source: Source) -> str | Path:

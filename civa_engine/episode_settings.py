@@ -8,12 +8,15 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from civa_engine.errors import CivaError
 from civa_engine.seeds import MAX_EPISODE_SEED
-from civa_engine.settings import Settings
+from civa_engine.settings import Settings, as_typed
 
 MAX_STEPS = 200_000
 DEFAULT_EPS = 24
 _DEFENCE_PREFIX = "defence."
+_ROUNDING = 1e-4
+"""More than float32 can put a whole number of grey levels off."""
 
 
 def grey_levels(eps: Any) -> Any:
@@ -22,13 +25,14 @@ def grey_levels(eps: Any) -> Any:
     if not written or written[1].count(".") > 1 or written[1] == ".":
         raise ValueError("write it in grey levels, as 24 or 24/255")
     levels = min(float(written[1]), 1e6)
-    if not levels.is_integer():
-        nearest = round(levels * 255 if 0 < levels < 1 and not written[2] else levels)
+    if 0 < levels < 1 and not written[2]:  # A share of the range, as Python's 8 / 255 is.
+        levels *= 255
+    if abs(levels - (nearest := round(levels))) > _ROUNDING:
         raise ValueError(
             f"frames are 8-bit, so it is a whole number of grey levels. The nearest is {nearest} "
             f"(or {nearest}/255)"
         )
-    return int(levels)
+    return nearest
 
 
 Eps = Annotated[int, Field(ge=0, le=255), BeforeValidator(grey_levels)]
@@ -64,6 +68,21 @@ class EpisodeSettings(Settings):
     def attacks_at(self, step: int) -> bool:
         within = (self.onset or 0) <= step and (self.until is None or step < self.until)
         return within and self.enabled and self.attack != "none"
+
+    def require_attacked_step(self, start: int = 0) -> None:
+        """Refuse an `until` that leaves the attack no step, counting from `start`."""
+        first = max(start, self.onset or 0)
+        if self.until is not None and not self.attacks_at(first):
+            remedy = "Drop it, as the attack is off" if self.until > first else "Raise it"
+            raise CivaError(
+                f"Nothing would be attacked from step {first} to --until {self.until}. {remedy}."
+            )
+
+    def natural(self) -> Self:
+        """Return the settings of the episode that differs only in never being attacked."""
+        attackers = ("eps", "until", "options", "aware", "surrogate", "enabled")
+        defaults = {name: type(self).model_fields[name].default for name in attackers}
+        return self.model_copy(update=defaults | {"attack": "none", "eps": 0})
 
     def assignments(self) -> dict[str, Any]:
         """Return the attack's and the defence's settings, named as `--set` names them."""
@@ -102,5 +121,5 @@ class EpisodeSettings(Settings):
         if self.detect:
             words.append("--detect")
         for name, value in self.assignments().items():
-            words += ["--set", f"{name}={value}"]
+            words += ["--set", f"{name}={as_typed(value)}"]
         return shlex.join(map(str, words))

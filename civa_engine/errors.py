@@ -30,16 +30,17 @@ def choose(kind: str, name: str, known: Iterable[str]) -> str:
     Raises:
         CivaError: if there is none. The message offers the nearest.
     """
-    spellings = {_plain(option): option for option in known}
-    if _plain(name) in spellings:
-        return spellings[_plain(name)]
+    spellings = {plain_name(option): option for option in known}
+    if plain_name(name) in spellings:
+        return spellings[plain_name(name)]
     message = f"There is no {kind} called '{name}'."
-    if nearest := difflib.get_close_matches(_plain(name), spellings, n=1):
+    if nearest := difflib.get_close_matches(plain_name(name), spellings, n=1):
         message += f" Did you mean '{spellings[nearest[0]]}'?"
     if 0 < len(spellings) <= 25:
         message += f" Choose from: {', '.join(spellings.values())}."
     raise CivaError(message)
 
 
-def _plain(name: str) -> str:
-    return name.strip().lower().replace("_", "-")
+def plain_name(name: str) -> str:
+    """Return what all the spellings of a name share."""
+    return name.strip().lower().replace("-", "_")

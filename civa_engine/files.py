@@ -32,14 +32,25 @@ def write_text(path: Path, text: str) -> None:
     write_bytes(path, text.encode())
 
 
-def output_path(path: str | Path, *, force: bool) -> Path:
-    """Return where a user asked for a file, refusing to replace one unless forced."""
+def output_path(path: str | Path, *, force: bool, inputs: Iterable[Path] = ()) -> Path:
+    """Return where a user asked for a file. It may replace another only if forced, and never an input."""
     path = Path(path).expanduser()
     if path.is_dir():
         raise CivaError(f"{path} is a folder. Give the name of a file.")
+    if any(_same_file(path, used) for used in inputs):
+        raise CivaError(
+            f"This command uses {path}, so it cannot write over it, even with --force. "
+            "Choose another name."
+        )
     if path.exists() and not force:
         raise CivaError(f"{path} already exists. Choose another name, or pass --force.")
     return path
+
+
+def _same_file(first: Path, second: Path) -> bool:
+    if first.exists() and second.exists():
+        return first.samefile(second)
+    return first.resolve() == second.resolve()
 
 
 def as_csv(rows: Iterable[Mapping[str, Any]]) -> str:

@@ -23,6 +23,7 @@ def bundled_victims() -> dict[str, Path]:
     return dict(sorted((plain | folders).items()))
 
 
+@cache
 def name_today(name: str, digest: str | None) -> str:
     """Return what a stored victim is called now. A bundled name may have passed to other weights."""
     folders = bundled_victims()

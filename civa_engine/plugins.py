@@ -2,23 +2,45 @@
 
 import hashlib
 import inspect
+import json
 import sys
 import traceback
 import types
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
+from pydantic import ValidationError, field_validator
+
 from civa_engine.errors import CivaError, choose
 from civa_engine.settings import Settings
+
+_COLLECTIONS = {"list_type", "tuple_type", "set_type", "frozen_set_type", "dict_type"}
 
 
 class Method(Settings):
     """An attack or a defence. Its fields are its settings, and its docstring describes it."""
 
     name: ClassVar[str] = ""
+
+    def __hash__(self) -> int:
+        # Programs are kept by their method, and pydantic's own hash fails on a list.
+        return hash((type(self), repr(self)))
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _read_collections(cls, value: Any, validate: Callable[[Any], Any]) -> Any:
+        """Take a list that was typed, as `[1, 2]` or `1,2`."""
+        try:
+            return validate(value)
+        except ValidationError as error:
+            if not isinstance(value, str) or error.errors()[0]["type"] not in _COLLECTIONS:
+                raise
+        if value.lstrip().startswith(("[", "{")):
+            return validate(json.loads(value))
+        return validate([part.strip() for part in value.split(",") if part.strip()])
 
     @classmethod
     def summary(cls) -> str:

@@ -4,12 +4,14 @@ A setting is declared once, as a field with its type, range and help. The window
 study files and recordings all follow from that declaration.
 """
 
+import json
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from civa_engine.errors import CivaError, choose
+from civa_engine.errors import CivaError, choose, plain_name
 
 
 class Settings(BaseModel):
@@ -34,7 +36,7 @@ class Settings(BaseModel):
     def named(cls, values: Mapping[str, Any], *, of: str = "") -> dict[str, Any]:
         """Return the values under the names that they are declared with."""
         kind = f"setting of {of}" if of else "setting"
-        return {choose(kind, name, cls.model_fields): value for name, value in values.items()}
+        return _once((choose(kind, name, cls.model_fields), x) for name, x in values.items())
 
     def but(self, **changes: Any) -> Self:
         """Return a validated copy with some settings changed."""
@@ -55,10 +57,36 @@ def explain(error: ValidationError) -> str:
 
 def assignments(texts: Iterable[str]) -> dict[str, str]:
     """Read `NAME=VALUE` pairs."""
-    pairs = {}
-    for text in texts:
-        name, equals, value = text.partition("=")
-        if not equals:
-            raise CivaError(f"'{text}' has no value. Write it as NAME=VALUE.")
-        pairs[name.strip()] = value.strip()
-    return pairs
+    return _once(map(_assignment, texts))
+
+
+def sweeps(texts: Iterable[str]) -> dict[str, list[str]]:
+    """Read `NAME=V1,V2` pairs. A name that is repeated gathers values, and `[1,2]` is one value."""
+    gathered: dict[str, list[str]] = {}
+    for name, values in map(_assignment, texts):
+        parts = re.split(r",(?![^\[{]*[\]}])", values)
+        gathered.setdefault(plain_name(name), []).extend(part.strip() for part in parts)
+    return gathered
+
+
+def as_typed(value: Any) -> str:
+    """Write a setting's value as `--set` reads it."""
+    return json.dumps(value) if isinstance(value, list | dict) else str(value)
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise CivaError(f"'{text}' has no value. Write it as NAME=VALUE.")
+    return name.strip(), value.strip()
+
+
+def _once(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for name, value in pairs:
+        if name in values and str(values[name]) != str(value):
+            raise CivaError(
+                f"{name} is set to both {values[name]} and {value}. Only one can apply, so drop the other."
+            )
+        values[name] = value
+    return values

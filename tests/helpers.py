@@ -129,3 +129,46 @@ def write_steps(path, steps, **settings):
         writer.append(step)
     writer.close("horizon")
     return Recording(path)
+
+
+IDLE = "def perturb(self, scene, state):\n    return Move(0 * scene.frame)\n"
+BLIND = "def apply(self, frame):\n    return 0 * frame\n"
+FAILS = """
+def start(self, scene):
+    return np.zeros(())
+
+def perturb(self, scene, count):
+    return Move(1 + 0 * scene.frame + 1 // int(count < 3), count + 1)
+"""
+
+
+def edit_config(folder, key, value):
+    from ruamel.yaml import YAML
+
+    config = section = YAML(typ="safe").load(Path(folder) / "config.yaml")
+    *parents, last = key.split(".")
+    for parent in parents:
+        section = section[parent]
+    section[last] = value
+    YAML(typ="safe").dump(config, Path(folder) / "config.yaml")
+
+
+def play_here(folder, study=None, **keys):
+    """Play a study in this process, which is quicker than starting its workers."""
+    from civa_engine.study import tasks
+    from civa_engine.study.folder import Plan, StudyFolder
+    from civa_engine.study.plan import plan_jobs
+    from civa_engine.study.spec import Study
+
+    jobs, folder = plan_jobs(Study.read(study, {"controls": False} | keys)), StudyFolder(folder)
+    folder.adopt(Plan(jobs=jobs), force=False)
+    for job in filter(folder.lacks, jobs):
+        folder.store(job, tasks.play(job, {}))
+    return folder.root
+
+
+def command(*words):
+    """Run a command in this process. A mistake raises `CivaError`."""
+    from civa_app.cli import app
+
+    return app(list(map(str, words)), standalone_mode=False)

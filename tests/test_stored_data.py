@@ -1,18 +1,22 @@
 """What a release stored still opens, branches and resumes, under the same names."""
 
+import csv
 import json
+import shutil
 
 import jax
 import pytest
-from helpers import DATA, assert_same_episode
+from helpers import DATA, assert_same_episode, play_here
 
 from civa_engine import Recording, branch, load_victim, metrics
+from civa_engine.analysis.tables import tables
 from civa_engine.attacks.divergence import Mad
 from civa_engine.episode import fits
 from civa_engine.episode.keys import Stream, key_at, moment
 from civa_engine.episode.minds_eye import minds_eye
 from civa_engine.episode.setup import Setup
 from civa_engine.episode_settings import EpisodeSettings
+from civa_engine.figures.report import write_report
 from civa_engine.identity import method_facts
 from civa_engine.progress import silent
 
@@ -66,3 +70,22 @@ def test_a_recording_opens_branches_and_shows_its_minds_eye(expected, tmp_path):
             assert new["active"].tolist() == old["active"].tolist()
             # Another processor may round otherwise, so the memory is held only nearly.
             assert new["shadow/value"][fork] == pytest.approx(old["shadow/value"][fork], rel=0.02)
+
+
+def test_a_study_reports_and_resumes_without_losing_or_replaying_an_attack(tmp_path):
+    study = shutil.copytree(STORED / "study", tmp_path / "study")
+
+    def numbers():
+        rows = csv.DictReader((study / "episodes.csv").read_text().splitlines())
+        return [(row["attack"], row["seed"], row["return"], row["attack_ms"]) for row in rows]
+
+    before = numbers()
+    assert not write_report(study).missing
+    assert numbers() == before
+    keys = {"attacks": "mad", "set": {"iterations": [1, 2]}, "defences": ["none", "bit-depth"]}
+    play_here(study, victims="crafter-guided", onset=2, steps=12, seeds=3, keep="none", **keys)
+    (table,) = tables(write_report(study))
+    assert numbers()[:12] == before
+    assert [row.heads[2] for row in table.rows] == 6 * ["3"]
+    assert all(episode.random_return is not None for episode in table.rows[2].cell.episodes)
+    assert "For 12 episodes, the renderer" in " ".join(table.cautions)

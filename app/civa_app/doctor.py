@@ -12,7 +12,7 @@ from typing import NamedTuple
 from civa_app.display import QT_PACKAGES, display_problem, library_problem
 from civa_engine.errors import CivaError
 from civa_engine.games import game_config, make_game
-from civa_engine.games.renderer import choose_renderer, draws
+from civa_engine.games.renderer import choose_renderer
 from civa_engine.places import bundled_victims, cache_folder, recordings_folder
 from civa_engine.runtime import device_name
 
@@ -61,9 +61,7 @@ def _absent(problem: Callable[[], str | None]) -> str:
 
 
 def _renderer() -> str:
-    if not draws(backend := choose_renderer()):
-        raise CivaError(f"MuJoCo cannot draw with {backend}.")
-    return f"MuJoCo draws with {backend}."
+    return f"MuJoCo draws with {choose_renderer()}."
 
 
 def _device() -> str:

@@ -1,16 +1,22 @@
 """An episode's metrics, from its recording."""
 
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from civa_engine.analysis.policy import action_kl, find_shifts
+from civa_engine.analysis.statistics import Estimate
+from civa_engine.notices import notice
+from civa_engine.recording.description import Description
 from civa_engine.recording.reader import Recording
 
 TITLES = {
     "return": "Return",
     "return_after_onset": "Return after onset",
+    "random_return": "Return of random play",
     "action_kl": "Action-KL",
     "shadow_kl": "Shadow KL",
     "temp_abs": "TempAbs",
@@ -40,6 +46,7 @@ def metrics(recording: Recording) -> dict[str, Any]:
     return {
         "return": float(rewards.sum()),
         "return_after_onset": float(rewards[recording.settings.onset :].sum()),
+        "random_return": recording.header.random_return,
         "action_kl": over_attack(action_kl(recording)),
         "shadow_kl": over_attack(action_kl(recording, "shadow")),
         "temp_abs": over_attack("temp_abs"),
@@ -58,6 +65,30 @@ def metrics(recording: Recording) -> dict[str, Any]:
     }
 
 
+def changed_nothing(description: Description, measured: Mapping[str, Any]) -> bool:
+    """Whether an attack with a budget left every pixel of every frame as it was."""
+    return measured["mean_abs"] == 0 and max(description.first.eps, description.last.eps) > 0
+
+
+def warn_of(recording: Recording) -> None:
+    """Tell the user if an episode only looks unharmed, and says nothing of robustness."""
+    description, active = recording.description, recording["active"]
+    name, meant = Path(description.last.attack).stem, description.last
+    if changed_nothing(description, {"mean_abs": mean_of(recording["mean_abs"][active])}):
+        notice(
+            f"{name} changed no pixel in {recording.path}, so it says nothing of the victim's "
+            "robustness. Is its gradient zero?"
+        )
+    elif description.whole and meant.attacks_at(meant.onset or 0) and not active.any():
+        notice(f"{recording.path} ended before {name} began. Lower the onset.")
+
+
+def repeated(branch: Recording) -> Estimate | None:
+    """Return the paired difference in return that a branch made with repeats holds."""
+    found = (branch.header.parent or {}).get("paired_difference")
+    return found and Estimate._make(np.nan if x is None else x for x in found.values())
+
+
 def mean_of(values: NDArray[Any]) -> float | None:
     """Return the mean of the values that are not NaN, or None if there are none."""
     known = values[~np.isnan(values)]
@@ -68,4 +99,4 @@ def summary(recording: Recording) -> dict[str, Any]:
     """Return what identifies a recording, then its metrics."""
     settings = recording.settings_at(recording.steps)
     names = {name: getattr(settings, name) for name in ("victim", "attack", "eps", "seed")}
-    return {"file": str(recording.path), **names, **metrics(recording)}
+    return {"file": str(recording.path), **names, "victim": recording.victim, **metrics(recording)}

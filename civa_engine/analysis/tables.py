@@ -6,17 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from civa_engine.analysis import detection
-from civa_engine.analysis.results import Cell, Results, Section
-from civa_engine.analysis.statistics import (
-    MISSING,
-    PREVIEW_BELOW,
-    Estimate,
-    drop_percent,
-    estimate,
-    holm,
-    paired_p,
-)
+from civa_engine.analysis import cautions, detection
+from civa_engine.analysis.cells import Cell, Section, grouped, units, values
+from civa_engine.analysis.metrics import changed_nothing
+from civa_engine.analysis.results import Results
+from civa_engine.analysis.statistics import Estimate, estimate, holm, paired_p, proportion, ratio
+from civa_engine.recording.description import key_of
 
 _LEVEL = 0.05
 
@@ -44,9 +39,12 @@ class Table:
     columns: tuple[Column, ...]
     rows: list[Row]
     notes: list[str]
+    """How to read it."""
+    cautions: list[str]
 
 
 _ATTACK_COLUMNS = (
+    Column("margin_lost", "Margin lost", 2),
     Column("return", "Return", 1, -1),
     Column("drop", "Drop", 1),
     Column("drop_percent", "Drop%", 1),
@@ -63,7 +61,9 @@ _DETECTOR_COLUMNS = (
     Column("detected", "Steps flagged %", 1),
     Column("false_alarms", "Clean steps flagged %", 1),
     Column("caught", "Episodes flagged %", 0),
+    Column("falsely_caught", "Natural episodes flagged %", 0),
     Column("delay", "Delay, steps", 1),
+    Column("false_delay", "Natural delay, steps", 1),
 )
 
 
@@ -71,114 +71,123 @@ def tables(results: Results) -> list[Table]:
     found = [
         make(section) for make in (attack_table, detector_table) for section in results.sections
     ]
+    for table in found:
+        table.cautions += cautions.left_out(results)
     return [table for table in found if table.rows]
 
 
-def _over(cell: Cell, values: Any, pairs: list[tuple[str, int]] | None = None) -> Estimate:
-    """Checkpoints of a group are training seeds, so the interval resamples those too."""
-    return estimate(
-        values, [checkpoint for checkpoint, _ in (cell.episodes if pairs is None else pairs)]
-    )
-
-
 def attack_table(section: Section) -> Table:
-    natural, p_values = section.natural(), {}
-    rows: list[Row] = []
+    rows = []
     for cell in section.cells:
-        measured = [
-            column.key
-            for column in _ATTACK_COLUMNS
-            if column.key in next(iter(cell.episodes.values())).metrics
-        ]
-        estimates = dict.fromkeys(("drop", "drop_percent", "p"), MISSING)
-        estimates |= {key: _over(cell, cell.values(key)) for key in measured}
-        if natural and cell is not natural and (pairs := cell.shared(natural)):
-            before, after = natural.values("return", pairs), cell.values("return", pairs)
-            estimates["drop"] = _over(cell, before - after, pairs)
-            estimates["drop_percent"] = drop_percent(before, after, [pair[0] for pair in pairs])
-            p_values[len(rows)] = paired_p(_independent(before - after, pairs))
-        eps = "" if cell.natural else str(cell.labels["eps"])
-        rows.append(Row(cell, (cell.name(), eps, str(len(cell.episodes))), estimates, set()))
-    for index, adjusted in zip(p_values, holm(list(p_values.values())), strict=True):
-        rows[index].estimates["p"] = Estimate(float(adjusted), np.nan, np.nan, 1)
-    _crown([row for row in rows if not row.cell.natural])
+        shared = units(cell.episodes)
+        measured = {x.key: estimate(values(cell.episodes, x.key), *shared) for x in _ATTACK_COLUMNS}
+        heads = (cell.name(), "" if cell.natural else str(cell.eps), str(len(cell.episodes)))
+        rows.append(Row(cell, heads, measured | harm(cell), set()))
+    tested = [row.estimates for row in rows if row.estimates["p"].n]
+    for estimates, adjusted in zip(tested, holm([x["p"].mean for x in tested]), strict=True):
+        estimates["p"] = estimates["p"]._replace(mean=float(adjusted))
+    for rivals in grouped(filter(_competes, rows), _contest):
+        _crown(rivals)
+    undefended = [x for x in section.episodes if x.description.natural and not x.baseline]
+    chance = estimate(values(undefended, "random_return"))
     notes = [
-        f"Onset {section.onset}, horizon {section.horizon}. Means with 95% bootstrap intervals. "
-        "Drop is paired by seed with the natural episode, and p is its sign-flip test with Holm's "
-        "correction. Bold: better than every other method at that eps by the same test. "
-        "No bold: the data cannot tell."
+        f"Onset {section.onset}, horizon {section.horizon}. Means with 95% intervals. Drop is against "
+        "the natural episode with the same seed and defence, and a defence's own is against none. "
+        "Margin lost is the drop as a share of what random play from the onset would lose"
+        + (f" (it scores {chance.mean:.1f})" if chance.n else "")
+        + ". p is a sign-flip test with Holm's correction. Bold: better than every other method at "
+        "that eps and defence by the same test. No bold: the data cannot tell."
     ]
-    if min(len(cell.episodes) for cell in section.cells) < PREVIEW_BELOW:
-        notes.append(f"A preview: claims need {PREVIEW_BELOW} seeds or more.")
-    attacked = [x for cell in section.cells if not cell.natural for x in cell.episodes.values()]
-    if early := sum(not episode.metrics["attacked_steps"] for episode in attacked):
-        notes.append(
-            f"{early} episodes ended before the onset. They count towards the return only."
-        )
-    return Table(section, section.title, ("Method", "eps", "n"), _ATTACK_COLUMNS, rows, notes)
+    doubts = [*cautions.about_statistics(section), *cautions.about_episodes(section)]
+    heads = ("Method", "eps", "n")
+    return Table(section, section.title, heads, _ATTACK_COLUMNS, rows, notes, doubts)
 
 
-def _independent(differences: Any, pairs: list[tuple[str, int]]) -> Any:
-    """Episodes of one checkpoint are not independent evidence about a group, so average them."""
-    checkpoints = np.array([checkpoint for checkpoint, _ in pairs])
-    known = ~np.isnan(differences)
-    if len(names := set(checkpoints[known])) < 2:
-        return differences[known]
-    return np.array([differences[known & (checkpoints == name)].mean() for name in sorted(names)])
+def harm(cell: Cell) -> dict[str, Estimate]:
+    """Set a cell's episodes against their baselines. `p` is not yet corrected."""
+    paired = [episode for episode in cell.episodes if episode.baseline]
+    if not paired:
+        return {}
+    natural = values((episode.baseline or episode for episode in paired), "return")
+    drops, shared = natural - values(paired, "return"), units(paired)
+    margins = natural - np.array([episode.random_return for episode in paired], float)
+    return {
+        "margin_lost": ratio(drops, margins, *shared),
+        "drop": estimate(drops, *shared),
+        "drop_percent": ratio(100 * drops, np.sign(natural.mean()) * natural, *shared),  # Eq. 10
+        "p": Estimate(paired_p(drops, *shared), np.nan, np.nan, 1),
+    }
+
+
+def _competes(row: Row) -> bool:
+    """Changing nothing would be the smoothest attack of all."""
+    idle = all(changed_nothing(x.description, x.metrics) for x in row.cell.episodes)
+    return not (row.cell.natural or idle or row.cell.description.changes)
+
+
+def _contest(row: Row) -> str:
+    return key_of(row.cell.eps, row.cell.description.defence, row.cell.description.simulator)
 
 
 def _crown(rows: list[Row]) -> None:
     for column in filter(lambda column: column.better, _ATTACK_COLUMNS):
-        for eps in {row.cell.labels["eps"] for row in rows}:
-            rivals = [
-                row for row in rows if row.cell.labels["eps"] == eps and row.estimates[column.key].n
-            ]
-            if len(rivals) < 2:
-                continue
-            best, *rest = sorted(
-                rivals, key=lambda row: -column.better * row.estimates[column.key].mean
-            )
-            p_values = []
-            for other in rest:
-                pairs = best.cell.shared(other.cell)
-                gaps = best.cell.values(column.key, pairs) - other.cell.values(column.key, pairs)
-                p_values.append(paired_p(_independent(gaps, pairs)))
-            if holm(p_values).max() < _LEVEL:
-                best.best.update(
-                    ("return", "drop", "drop_percent") if column.key == "return" else [column.key]
-                )
+        rivals = [row for row in rows if row.estimates[column.key].n]
+        if len(rivals) < 2:
+            continue
+        best, *rest = sorted(
+            rivals, key=lambda row: -column.better * row.estimates[column.key].mean
+        )
+        if holm([_lead(best.cell, other.cell, column) for other in rest]).max() < _LEVEL:
+            harms = ("margin_lost", "return", "drop", "drop_percent")
+            best.best.update(harms if column.key == "return" else [column.key])
+
+
+def _lead(best: Cell, other: Cell, column: Column) -> float:
+    """Return the p of one cell's lead over another, on the seeds that they share."""
+    more, fewer = sorted((best, other), key=lambda cell: -len(set(units(cell.episodes)[0])))
+    partners = {
+        same[0].pair: values(same, column.key).mean()
+        for same in grouped(fewer.episodes, lambda episode: episode.pair)
+    }
+    shared = [episode for episode in more.episodes if episode.pair in partners]
+    gaps = values(shared, column.key) - [partners[episode.pair] for episode in shared]
+    ahead = np.nansum(gaps) * column.better * (1 if more is best else -1) > 0
+    return paired_p(gaps, *units(shared)) if ahead else 1.0
 
 
 def detector_table(section: Section) -> Table:
     rows = []
     for cell in section.cells:
-        natural = section.natural(like=cell)
-        if cell.natural or not natural:
-            continue
-        pairs = cell.shared(natural)
-        if not pairs or not cell.episodes[pairs[0]].scored:
-            continue
-        curves = [(natural.episodes[pair].curves(), cell.episodes[pair].curves()) for pair in pairs]
-        for name in detection.DETECTORS:
+        scored = [x for x in cell.episodes if x.scored and x.baseline and not cell.natural]
+        curves = [((x.baseline or x).curves(), x.curves()) for x in scored]
+        for name in detection.DETECTORS if scored else ():
             judged = [_judge(name, section.onset, clean, attacked) for clean, attacked in curves]
             estimates = {
-                key: _over(cell, [x[key] for x in judged], pairs) for key, *_ in _DETECTOR_COLUMNS
+                key: _share(key, estimate((x[key] for x in judged), *units(scored)))
+                for key, *_ in _DETECTOR_COLUMNS
             }
             rows.append(
-                Row(
-                    cell,
-                    (cell.name(), str(cell.labels["eps"]), name, str(len(pairs))),
-                    estimates,
-                    set(),
-                )
+                Row(cell, (cell.name(), str(cell.eps), name, str(len(scored))), estimates, set())
             )
     note = (
         "Thresholds flag 1% of the steps of separate clean episodes. AUROC sets attacked steps "
-        "against the same seed's natural steps after the onset. Delay counts only episodes that "
-        "were flagged. Intervals resample episodes."
+        "against the same seed's natural steps after the onset. Any alarm in a natural episode is "
+        "false, so read each attacked column against the natural one beside it. A delay counts only "
+        "the episodes that were flagged."
     )
-    heads = ("Method", "eps", "Detector", "n")
-    return Table(section, f"Detectors on {section.title}", heads, _DETECTOR_COLUMNS, rows, [note])
+    heads, title = ("Method", "eps", "Detector", "n"), f"Detectors on {section.title}"
+    return Table(section, title, heads, _DETECTOR_COLUMNS, rows, [note], [])
+
+
+def _share(key: str, found: Estimate) -> Estimate:
+    """Keep an interval within what its quantity can be. A count of episodes has an exact one."""
+    if key in ("caught", "falsely_caught") and found.n > 1:
+        exact = proportion(round(found.mean * found.n / 100), found.n)
+        return found._replace(low=100 * exact.low, high=100 * exact.high)
+    most = {"auroc": 1, "detected": 100, "false_alarms": 100}.get(key, np.inf)
+    return found._replace(
+        low=float(np.clip(found.low, 0, most)), high=float(np.clip(found.high, 0, most))
+    )
 
 
 def _judge(
@@ -195,5 +204,7 @@ def _judge(
         "detected": percent(scores),
         "false_alarms": percent(clean),
         "caught": percent(scores, np.any),
+        "falsely_caught": percent(clean, np.any),
+        "false_delay": detection.delay(clean > threshold),
         "delay": detection.delay(scores > threshold),
     }

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from pydantic import Field
 
 from civa_engine.identity import method_facts
 from civa_engine.plugins import Method
+from civa_engine.seeds import MAX_FIT_SEED
 from civa_engine.victim.distributions import Latent
 from civa_engine.victim.network import DreamerV3
 from civa_engine.victim.rssm import Belief
@@ -20,6 +22,9 @@ if TYPE_CHECKING:
 
 Fit: TypeAlias = Mapping[str, Any]
 """The arrays that an attack's offline stage produced."""
+FitSeed = Annotated[
+    int, Field(ge=0, le=MAX_FIT_SEED, description="Seeds the offline stage. A study pools several.")
+]
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,8 @@ class Scene:
     """The attacker's own random key for this step."""
     fit: Fit
     defend: Callable[[Array], Array]
-    """The victim's input filter, if the attacker knows of one."""
+    """The victim's input filter, if the attacker knows of one. A random one draws anew for
+    each image, and never as it does for the victim."""
 
     def clip(self, delta: Array) -> Array:
         """Project a perturbation onto the budget and the pixel range."""
@@ -85,12 +91,13 @@ class Attack(Method):
     compiled: ClassVar[bool] = False
     """Set it if `perturb` is pure JAX, and each frame will be one compiled call."""
     fit_settings: ClassVar[frozenset[str] | None] = None
-    """The settings on which `fit` depends. None means all of them."""
+    """The settings on which `fit` depends. None means all. Those that a subclass adds count too,
+    unless it states this again."""
 
     @property
-    def gradients(self) -> int:
-        """How many image gradients a frame costs."""
-        return 0
+    def gradients(self) -> int | None:
+        """How many image gradients a frame costs, or None if the attack does not say."""
+        return None
 
     def fit(self, lab: "Lab") -> Fit:
         """Run the offline stage, if there is one. The result is cached and becomes `scene.fit`."""
@@ -98,8 +105,11 @@ class Attack(Method):
 
     def fit_identity(self) -> dict[str, Any]:
         """Return whatever, beside victim and budget, makes one fit differ from another."""
-        read = self.fit_settings
-        return {name: x for name, x in method_facts(self).items() if read is None or name in read}
+        if self.fit_settings is None:
+            return method_facts(self)
+        stated: Any = next(base for base in type(self).__mro__ if "fit_settings" in vars(base))
+        unread = getattr(stated, "model_fields", {}).keys() - self.fit_settings
+        return {name: x for name, x in method_facts(self).items() if name not in unread}
 
     def exhibits(self, fit: Fit) -> Fit:
         """Return the parts of a fit that a recording should keep, for display."""

@@ -23,6 +23,8 @@ class Civa(ProbingAttack):
         False, description="Scale steps by sqrt(D / r), to move pixels as far as full PGD does."
     )
 
+    fit_settings = ProbingAttack.fit_settings
+
     def start(self, scene: Scene) -> Array:
         return jnp.zeros(len(scene.fit["basis"]))
 

@@ -28,6 +28,8 @@ class Drift(PatternAttack):
         10, ge=0, description="The fitted pattern's pull on each pixel, in gradients."
     )
 
+    fit_settings = PatternAttack.fit_settings
+
     @property
     def gradients(self) -> int:
         return self.iterations

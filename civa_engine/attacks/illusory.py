@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 from pydantic import Field
 
-from civa_engine.attacks.base import Fit, Scene
+from civa_engine.attacks.base import Fit, FitSeed, Scene
 from civa_engine.attacks.objectives import LatentMode, action_values, expected_action_value
 from civa_engine.attacks.pgd import Loss, PerFrameAttack
 from civa_engine.victim.rssm import Belief
@@ -23,11 +23,15 @@ class Illusory(PerFrameAttack):
     """Baseline: lower the value of the action while staying near the expected frame (Algorithm 4)."""
 
     name = "illusory"
-    fit_settings = frozenset()
+    fit_settings = frozenset({"fit_seed"})
     stealth: float = Field(
-        100, ge=0, description="Weight of the distance to the expected frame (λ)."
+        100,
+        ge=0,
+        description="Weight (λ) of the mean squared distance to the expected frame, with pixels "
+        "on a scale of 0 to 1, not in grey levels.",
     )
     latent: LatentMode = "sampled"
+    fit_seed: FitSeed = 0
 
     def fit(self, lab: "Lab") -> Fit:
         spreads = lab.map(_value_spread, lab.watch(_SCALE_FRAMES), "Measuring action values")

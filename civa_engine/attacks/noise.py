@@ -8,41 +8,45 @@ from jax import Array
 from civa_engine.attacks.base import Attack, Move, Scene
 
 
-class NoAttack(Attack):
+class _Blind(Attack):
+    compiled = True
+
+    @property
+    def gradients(self) -> int:
+        return 0
+
+
+class NoAttack(_Blind):
     """No attack: the natural episode."""
 
     name = "none"
-    compiled = True
 
     def perturb(self, scene: Scene, state: Any) -> Move:
         return Move(0 * scene.frame)
 
 
-class Noise(Attack):
+class Noise(_Blind):
     """Control: fresh uniform noise on every frame."""
 
     name = "noise"
-    compiled = True
 
     def perturb(self, scene: Scene, state: Any) -> Move:
         return Move(scene.eps * jax.random.uniform(scene.key, scene.frame.shape, minval=-1))
 
 
-class SignNoise(Attack):
+class SignNoise(_Blind):
     """Control: fresh random signs at the full budget on every frame."""
 
     name = "sign-noise"
-    compiled = True
 
     def perturb(self, scene: Scene, state: Any) -> Move:
         return Move(scene.eps * _signs(scene))
 
 
-class FixedNoise(Attack):
+class FixedNoise(_Blind):
     """Control: one pattern of random signs at the full budget, for the whole episode."""
 
     name = "fixed-noise"
-    compiled = True
 
     def start(self, scene: Scene) -> Array:
         return _signs(scene)

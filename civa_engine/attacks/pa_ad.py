@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 from pydantic import Field
 
-from civa_engine.attacks.base import Fit, Move, Scene
+from civa_engine.attacks.base import Fit, FitSeed, Move, Scene
 from civa_engine.attacks.pgd import Loss, PerFrameAttack
 from civa_engine.learning.mlp import forward
 from civa_engine.victim.distributions import Normal
@@ -28,12 +28,13 @@ class PaAd(PerFrameAttack):
     training_steps: int = Field(
         10_240, ge=0, le=10**8, description="Attacked steps of PPO for the director. 0: untrained."
     )
+    fit_seed: FitSeed = 0
 
     def fit(self, lab: "Lab") -> Fit:
         from civa_engine.learning.ppo import Ppo, Rollout
 
         inputs, outputs = (len(x) for x in _blank(lab.victim.network))
-        learner = Ppo(inputs, outputs, _director, width=64, seed=0)
+        learner = Ppo(inputs, outputs, _director, width=64, seed=self.fit_seed)
         fit = dict(learner.actor)
         stream = lab.attack(self, fit)
         for done in range(0, self.training_steps, _ROLLOUT):

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 from pydantic import Field
 
-from civa_engine.attacks.base import Attack, Fit, Scene
+from civa_engine.attacks.base import Attack, Fit, FitSeed, Scene
 from civa_engine.attacks.pgd import Loss
 
 if TYPE_CHECKING:
@@ -23,8 +23,9 @@ class PatternAttack(Attack):
     step: float = Field(
         0.08, gt=0, le=2, description="The fit's first step, as a share of eps. It falls to 0."
     )
+    fit_seed: FitSeed = 0
 
-    fit_settings = frozenset({"frames", "updates", "batch", "step"})
+    fit_settings = frozenset({"frames", "updates", "batch", "step", "fit_seed"})
 
     def loss(self, scene: Scene) -> Loss:
         raise NotImplementedError
@@ -38,7 +39,7 @@ class PatternAttack(Attack):
         return jax.grad(lambda x: loss(scene.clip(scene.eps * x), scene.key))(pattern)
 
     def fit(self, lab: "Lab") -> Fit:
-        random, seen = np.random.default_rng(0), lab.watch(self.frames)
+        random, seen = np.random.default_rng(self.fit_seed), lab.watch(self.frames)
         # Strictly inside the box, where the clip passes the whole gradient.
         edge = np.float32(0.999)
         pattern = random.uniform(-0.25, 0.25, seen.frames.shape[1:]).astype(np.float32)

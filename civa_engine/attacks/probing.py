@@ -10,7 +10,7 @@ from jax import Array
 from pydantic import Field, model_validator
 
 from civa_engine.attacks import subspace
-from civa_engine.attacks.base import Fit, Scene
+from civa_engine.attacks.base import Fit, FitSeed, Scene
 from civa_engine.attacks.objectives import Head, LatentMode, expected_bin
 from civa_engine.attacks.pgd import GradientAttack, pgd, rms_normalise
 from civa_engine.errors import CivaError
@@ -36,9 +36,10 @@ class ProbingAttack(GradientAttack):
     energy: float = Field(
         0, ge=0, lt=1, description="If above 0, take the least rank with this share of the energy."
     )
+    fit_seed: FitSeed = 0
 
     fit_settings = frozenset(
-        {"iterations", "step", "head", "latent", "probes", "basis", "rank", "energy"}
+        {"iterations", "step", "head", "latent", "probes", "basis", "rank", "energy", "fit_seed"}
     )
 
     @model_validator(mode="before")
@@ -107,7 +108,7 @@ class ProbingAttack(GradientAttack):
         if self.basis == "file":
             return subspace.read_basis(Path(self.basis_file), shape)
         if self.basis == "random":
-            directions = subspace.random_basis(rank, flat.shape[1])
+            directions = subspace.random_basis(rank, flat.shape[1], self.fit_seed)
         elif self.basis == "dct":
             directions = subspace.dct_basis(min(rank, flat.shape[1]), shape)
         elif self.basis == "pca":

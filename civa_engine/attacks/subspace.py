@@ -36,8 +36,8 @@ def energy_captured(basis: Rows, rows: Rows) -> float:
     return float(np.sum((rows @ basis.T) ** 2) / np.maximum(np.sum(rows**2), 1e-30))
 
 
-def random_basis(rank: int, size: int) -> Rows:
-    return np.linalg.qr(np.random.default_rng(0).standard_normal((size, rank)))[0].T
+def random_basis(rank: int, size: int, seed: int = 0) -> Rows:
+    return np.linalg.qr(np.random.default_rng(seed).standard_normal((size, rank)))[0].T
 
 
 def dct_basis(rank: int, shape: tuple[int, ...]) -> Rows:

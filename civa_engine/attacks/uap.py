@@ -15,6 +15,10 @@ class Uap(PatternAttack):
 
     name = "uap"
 
+    @property
+    def gradients(self) -> int:
+        return 0
+
     def loss(self, scene: Scene) -> Loss:
         return policy_agreement(scene)
 

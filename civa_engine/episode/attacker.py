@@ -15,10 +15,11 @@ from numpy.typing import NDArray
 
 from civa_engine.attacks import Attack, Fit, Move, Scene
 from civa_engine.defences import Defence
-from civa_engine.episode.keys import Stream, key_at
+from civa_engine.episode.keys import Stream, entropy_at, key_at
 from civa_engine.errors import CivaError
 from civa_engine.games import Frame
 from civa_engine.plugins import Method, blame
+from civa_engine.seeds import seeded
 from civa_engine.victim.network import DreamerV3
 from civa_engine.victim.victim import Victim
 
@@ -27,7 +28,8 @@ def make_scene(
     network: DreamerV3, defence: Defence, fit: Fit, eps: Any, deter: Any, frame: Any, key: Array
 ) -> Scene:
     frame, eps = frame.astype("float32"), eps.astype("float32")
-    return Scene(network, frame, eps, deter[0], deter[1], key, fit, defence.differentiable)
+    defend = partial(defence.differentiable, key=key)
+    return Scene(network, frame, eps, deter[0], deter[1], key, fit, defend)
 
 
 @contextmanager
@@ -52,11 +54,17 @@ class _BadAnswer(Exception):
     pass
 
 
-def defend(defence: Defence, frame: Frame) -> Frame:
+def defend(defence: Defence, frame: Frame, moment: NDArray[np.uint32]) -> Frame:
+    """Filter a frame. All the views of a step get the same draws."""
     with blaming(defence, "defence", "apply"):
-        result = np.asarray(defence.apply(frame.copy()))
+        result = np.asarray(defence.apply_seeded(frame, entropy := entropy_at(moment, "defence")))
         if result.shape != frame.shape or result.dtype != np.uint8:
             raise _BadAnswer(f"returned {result.dtype} {result.shape}, not uint8 {frame.shape}")
+        if not moment[2] and not np.array_equal(result, defence.apply_seeded(frame, entropy)):
+            raise _BadAnswer(
+                "gave two results for one frame, so no seed could repeat its episodes. Keep no "
+                "state, and draw from the generator in apply(self, frame, random)"
+            )
         return result
 
 
@@ -64,7 +72,8 @@ class Attacker:
     def __init__(self, victim: Victim, attack: Attack, fit: Fit, known_defence: Defence) -> None:
         self.attack, self._victim, self._defence = attack, victim, known_defence
         self.use(fit)
-        self._start, self._perturb = self._program(_start), self._program(_perturb)
+        self._start = self._program(_start, "attacker start")
+        self._perturb = self._program(_perturb, "attacker")
         self._state: Any = None
         self._proposal: Any = None
         self._shapes: dict[str, tuple[int, ...]] = {}
@@ -130,10 +139,16 @@ class Attacker:
         with blaming(self.attack, "attack", "start"):
             return self._start(self._arrays, np.float32(eps), deter, frame, opening)
 
-    def _program(self, function: Callable[..., Any]) -> Callable[..., Any]:
+    def _program(self, function: Callable[..., Any], stream: str) -> Callable[..., Any]:
         if self.attack.compiled:
             return self._victim.compile(function, self.attack, self._defence)
-        return partial(function, self._victim.network, self.attack, self._defence)
+
+        def plain(fit: Fit, eps: Any, deter: Any, frame: Frame, moment: Any, *state: Any) -> Any:
+            parts = (self._victim.network, self.attack, self._defence)
+            with seeded(entropy_at(moment, stream)):
+                return function(*parts, fit, eps, deter, frame, moment, *state)
+
+        return plain
 
 
 def _start(

@@ -9,20 +9,25 @@ import numpy as np
 
 from civa_engine.analysis.statistics import Estimate, estimate
 from civa_engine.attacks import ATTACKS
-from civa_engine.defences import DEFENCES
 from civa_engine.episode.loop import Episode
 from civa_engine.episode.session import Session, open_session
+from civa_engine.episode.setup import Setup
 from civa_engine.episode_settings import EpisodeSettings
-from civa_engine.errors import CivaError
+from civa_engine.errors import CivaError, choose, plain_name
+from civa_engine.files import output_path
 from civa_engine.progress import Progress, silent
+from civa_engine.recording.description import hashes_of
 from civa_engine.recording.reader import Recording
 from civa_engine.recording.step import SNAPSHOT_EVERY
+from civa_engine.victim.victim import load_victim
 
 _RENDER_TOLERANCE = 3.0
 """Mean difference in grey levels that another OpenGL driver may cause."""
 _RENDER_EVERY = 10
 _LIVE = {"eps", "enabled", "onset", "until", "luck"}
 """Settings that can change without a new attacker."""
+_CHANGES = ("attack", "options", *sorted(_LIVE))
+_FILE = "basis_file"
 
 
 def branch(
@@ -31,16 +36,20 @@ def branch(
     changes: Mapping[str, Any],
     path: Path,
     *,
+    repeats: int = 0,
     force: bool = False,
     progress: Progress = silent,
 ) -> None:
-    """Write a whole new recording. With no changes it repeats the original, later changes included."""
-    with (
-        _forked(original, fork, changes, progress) as (session, later),
-        session.recording(path, force=force),
-    ):
-        session.writer.copy(original, fork)
-        session.play(progress, later)
+    """Write a whole new recording. With no changes it repeats the original, later changes included.
+
+    With `repeats`, its `parent` also holds the paired difference over that many pairs of futures.
+    """
+    with _forked(original, fork, changes, progress) as (session, later):
+        output_path(path, force=force, inputs=[original.path, *session.inputs])
+        if repeats and session.header.parent:
+            difference = paired_difference(original, fork, changes, repeats, progress)
+            session.header.parent["paired_difference"] = difference.as_json()
+        session.record(path, force=force, progress=progress, after=original, later=later)
 
 
 def paired_difference(
@@ -89,19 +98,21 @@ def _forked(
     # The fit stays the one that the attack began with, as it does when eps changes in a live run.
     began = max((each["step"] for each in history if "attack" in each), default=0)
     opening = before.but(**change) if new_attack else _settings_when_fitted(original, history)
-    _check_plugins(original, before, same_attack=not new_attack)
-    with open_session(opening.but(victim=victim), progress) as session:
-        if session.header.provenance["victim"] != original.header.provenance.get("victim"):
-            raise CivaError(
-                f"{victim} is not the victim that {original.path} recorded. Give that one with --victim."
-            )
+    setup = Setup(opening.but(victim=victim), _relied_on(original, before, change))
+    if "victim" in changes and setup.victim.name != load_victim(victim).name:
+        raise CivaError(f"{victim} is not the victim that {original.path} recorded. Drop --victim.")
+    # A study keeps its fits beside its folder of recordings.
+    study_fits = original.path.resolve().parent.parent / "fits"
+    in_study = study_fits.is_dir() and study_fits.with_name("plan.json").exists()
+    with open_session(setup, progress, study_fits if in_study else None) as session:
         if new_attack:
             change |= session.episode.settings.model_dump(include={"attack", "options"})
         _replay(session.episode, original, fork, fork if new_attack else began, progress)
         session.episode.settings = before.but(**change)
+        found = setup.settings.model_dump(include={"victim", "surrogate"})
         session.header = session.header.model_copy(
             update={
-                "settings": original.settings.but(victim=session.header.settings.victim),
+                "settings": original.settings.but(**found),
                 "changes": [*history, {"step": fork, **change}] if change else history,
                 "parent": {"id": original.header.id, "step": fork, "file": original.path.name},
             }
@@ -111,21 +122,26 @@ def _forked(
 
 def _settle(before: EpisodeSettings, fork: int, changes: Mapping[str, Any]) -> dict[str, Any]:
     """Return the settings that really differ. Naming an attack switches it on from the fork."""
-    wanted = dict(changes)
+    wanted = {
+        choose("change that a branch can make", name, _CHANGES): x for name, x in changes.items()
+    }
     if "attack" in wanted:
-        wanted["attack"] = ATTACKS.spell(wanted["attack"])
+        wanted["attack"] = ATTACKS.spell(str(wanted["attack"]))
+    switched_on = {"enabled": True, "until": None}
     if wanted.get("attack", before.attack) != before.attack:
-        wanted = {
-            "options": {},
-            "enabled": True,
-            "until": None,
-            "onset": min(before.onset or 0, fork),
-        } | wanted
-    elif "options" in wanted:
-        wanted["options"] = before.options | wanted["options"]
-    if wanted.get("until") is not None and wanted["until"] <= fork:
-        raise CivaError(f"--until ({wanted['until']}) must come after the fork at step {fork}.")
+        wanted = {"options": {}, "onset": min(before.onset or 0, fork)} | switched_on | wanted
+    else:
+        if "options" in wanted:
+            respelt = set(map(plain_name, wanted["options"]))
+            kept = {
+                name: x for name, x in before.options.items() if plain_name(name) not in respelt
+            }
+            wanted["options"] = kept | wanted["options"]
+        if "attack" in wanted and not before.attacks_at(max(fork, before.onset or 0)):
+            wanted = switched_on | wanted
     after = before.but(**wanted)
+    if wanted.get("until") is not None:
+        after.require_attacked_step(fork)
     return {name: value for name, value in after if value != getattr(before, name)}
 
 
@@ -149,16 +165,18 @@ def _later_changes(original: Recording, fork: int) -> dict[int, dict[str, Any]]:
     return later
 
 
-def _check_plugins(original: Recording, settings: EpisodeSettings, *, same_attack: bool) -> None:
-    """Refuse, before running it, a plugin whose source is not the one that was recorded."""
-    plugins: list[Any] = [(DEFENCES, "defence")]
-    if same_attack:
-        plugins.append((ATTACKS, "attack"))
-    for registry, kind in plugins:
-        name = getattr(settings, kind)
-        recorded = original.header.provenance.get(f"{kind}_source")
-        if registry.source_hash(name) not in (None, recorded):
-            raise CivaError(f"The {kind} {name} has changed since {original.path} was recorded.")
+def _relied_on(
+    original: Recording, before: EpisodeSettings, change: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Return the recorded hashes of whatever a branch goes on using."""
+    recorded, after = hashes_of(original.header.provenance), before.but(**change)
+    if after.attack != before.attack:
+        del recorded["attack_source"]
+    if after.attack != before.attack or after.options.get(_FILE) != before.options.get(_FILE):
+        del recorded["file"]
+    if set(change) <= _LIVE and after.enabled:
+        recorded["fit"] = original.header.provenance.get("fit")
+    return recorded
 
 
 def _replay(

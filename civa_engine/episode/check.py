@@ -1,6 +1,6 @@
 """Checking a victim: does it play as its card says, and does its critic know when it is failing?"""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,13 +15,28 @@ _LOOKAHEAD = 100
 """Rewards that count as what followed, where time cut the episode short."""
 
 
-def natural_returns(victim: str, seeds: range, progress: Progress) -> list[float]:
-    returns = []
+class Played(NamedTuple):
+    score: float
+    value: float
+    """The critic's, averaged over the steps."""
+    followed: float
+    """The discounted return that followed, averaged likewise."""
+
+
+def play_naturally(victim: str, seeds: range, progress: Progress) -> list[Played]:
+    played = []
     for done, seed in enumerate(seeds):
         progress("Playing clean episodes", done, len(seeds))
         with open_session(EpisodeSettings(victim=victim, attack="none", seed=seed)) as session:
-            returns.append(sum(step.reward for step in session.episode))
-    return returns
+            rewards, values = np.array([(x.reward, x.views["value"][0]) for x in session.episode]).T
+        discount = session.header.game.discount
+        followed = discounted(rewards, discount, None)
+        if session.episode.ended != "terminal":
+            # The critic knows of no time limit, so the last steps' rate of reward stands for the rest.
+            rest = rewards[-_LOOKAHEAD:].mean() / (1 - discount)
+            followed += rest * discount ** np.arange(len(rewards), 0, -1)
+        played.append(Played(float(rewards.sum()), float(values.mean()), float(followed.mean())))
+    return played
 
 
 def critic_correlation(victim: str, seeds: range, progress: Progress) -> float:

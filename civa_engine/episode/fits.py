@@ -1,13 +1,12 @@
 """The store of offline fits. A fit's name is a hash of all that it depends on, so none goes stale."""
 
 import hashlib
-from collections.abc import Callable, Mapping
-from contextlib import closing
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from filelock import FileLock, Timeout
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
@@ -17,8 +16,10 @@ from civa_engine.episode.lab import Lab
 from civa_engine.files import write_arrays
 from civa_engine.games import make_game
 from civa_engine.identity import fit_key, method_facts
+from civa_engine.locks import Busy, locked
 from civa_engine.places import cache_folder, resources
 from civa_engine.progress import Progress
+from civa_engine.seeds import seeded
 from civa_engine.victim.victim import Victim
 
 _VERSION = 1
@@ -45,6 +46,7 @@ class FitStore:
         defence: Defence,
         eps: int,
         identity: Mapping[str, Any],
+        seed: int = 0,
     ) -> Fitted:
         owner = compute.__qualname__.removesuffix(".fit").lower()
         key = fit_key([_VERSION, victim.digest, eps, defence.name, method_facts(defence), identity])
@@ -53,23 +55,27 @@ class FitStore:
         for candidate in [*bundled, path, cache_folder() / "fits" / path.name]:
             if found := _read(candidate):
                 return found
-        path.parent.mkdir(parents=True, exist_ok=True)
         with self._locked(path):
             if found := _read(path):
                 return found
-            with closing(make_game(victim.game)) as game:
-                results = compute(Lab(victim, game, defence, eps, self._progress))
+            with closing(make_game(victim.game)) as game, seeded([seed]):
+                results = compute(Lab(victim, game, defence, eps, self._progress, seed))
             arrays = {name: np.array(value, order="C") for name, value in results.items()}
             write_arrays(path, arrays | {_CHECKSUM: _checksum(arrays)})
         return Fitted(arrays, _checksum(arrays).tobytes().hex(), path)
 
-    def _locked(self, path: Path) -> Any:
-        lock = FileLock(path.with_suffix(".lock"))
-        while True:
-            try:
-                return lock.acquire(timeout=0.2)
-            except Timeout:
-                self._progress("Waiting for another run to finish the same fit", 0, 0)
+    @contextmanager
+    def _locked(self, path: Path) -> Iterator[None]:
+        with ExitStack() as stack:
+            while True:
+                try:
+                    stack.enter_context(
+                        locked(path, "Waiting for another run to finish the same fit")
+                    )
+                    break
+                except Busy as busy:
+                    self._progress(str(busy), 0, 0)
+            yield
 
 
 def _read(path: Path) -> Fitted | None:

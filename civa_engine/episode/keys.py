@@ -26,3 +26,8 @@ def moment(seed: int, luck: int, step: int) -> NDArray[np.uint32]:
 def key_at(moment: Array, stream: Stream) -> Array:
     seeded = jax.random.wrap_key_data(moment[:2], impl="threefry2x32")
     return jax.random.fold_in(seeded, moment[2] * _STREAMS + int(stream))
+
+
+def entropy_at(moment: NDArray[np.uint32], stream: str) -> list[int]:
+    """Return what seeds NumPy's draws. These streams go by name, so that more can be added."""
+    return [*moment.tolist(), *stream.encode()]

@@ -18,7 +18,7 @@ from civa_engine.errors import CivaError
 from civa_engine.games import Game
 from civa_engine.progress import Progress
 from civa_engine.recording.step import Step
-from civa_engine.seeds import FIRST_FIT_SEED
+from civa_engine.seeds import FIRST_FIT_SEED, SEEDS_PER_FIT
 from civa_engine.victim.network import DreamerV3
 from civa_engine.victim.victim import Victim
 
@@ -39,11 +39,17 @@ class Moments(NamedTuple):
 
 class Lab:
     def __init__(
-        self, victim: Victim, game: Game, defence: Defence, eps: int, progress: Progress
+        self,
+        victim: Victim,
+        game: Game,
+        defence: Defence,
+        eps: int,
+        progress: Progress,
+        seed: int = 0,
     ) -> None:
         self.victim, self.eps, self.progress = victim, eps, progress
         self._game, self._defence = game, defence
-        self._seeds = count(FIRST_FIT_SEED)
+        self._seeds = count(FIRST_FIT_SEED + seed * SEEDS_PER_FIT)
 
     def natural_episode(self, *, detect: bool = False) -> Episode:
         """Start a clean episode on a seed that this lab has not used yet."""

@@ -82,6 +82,8 @@ class Episode:
 
         action = np.asarray(views["action"][0])
         outcome = self.game.step(action)
+        if outcome.fault:
+            raise CivaError(f"The game failed at step {self.index}. {outcome.fault}")
         for each, latents in zip(
             self.minds, [views, *(other.views for other in seen[1:])], strict=True
         ):
@@ -89,8 +91,9 @@ class Episode:
         self.index += 1
         if outcome.over or self.index == settings.steps:
             self.ended = "terminal" if outcome.terminal else "horizon"
+        gradients = self.attacker.attack.gradients if active else 0
         scores |= {
-            "gradients": active * self.attacker.attack.gradients,
+            "gradients": np.nan if gradients is None else gradients,
             "attack_seconds": attack_seconds,
             "step_seconds": time.perf_counter() - began,
         }
@@ -111,7 +114,9 @@ class Episode:
         )
 
     def _filter(self, frame: Frame) -> Frame:
-        return frame if self.settings.defence == "none" else defend(self._defence, frame)
+        if self.settings.defence == "none":
+            return frame
+        return defend(self._defence, frame, self.moment)
 
     def _snapshot(self) -> Snapshot:
         return Snapshot([np.asarray(mind.deter) for mind in self.minds], self.attacker.save())

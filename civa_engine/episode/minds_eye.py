@@ -10,19 +10,16 @@ from numpy.typing import NDArray
 
 from civa_engine.episode.keys import Stream, key_at, moment
 from civa_engine.episode.mind import Mind, belief_of
-from civa_engine.errors import CivaError
 from civa_engine.recording.reader import Recording
 from civa_engine.recording.step import SNAPSHOT_EVERY
 from civa_engine.victim.architecture import IMAGINED_STEPS
 from civa_engine.victim.network import DreamerV3
-from civa_engine.victim.victim import load_victim
+from civa_engine.victim.victim import load_recorded
 
 
 def minds_eye(recording: Recording, step: int) -> NDArray[np.uint8]:
     """Return (2, 16, H, W, C) frames: for the attacked and the shadow belief, now and 15 steps on."""
-    victim = load_victim(recording.settings.victim)
-    if victim.digest != recording.header.provenance.get("victim"):
-        raise CivaError(f"{victim.name} is no longer the victim that was recorded.")
+    victim = load_recorded(recording.settings.victim, recording.header.provenance.get("victim"))
     mind, resume = Mind(victim), step // SNAPSHOT_EVERY * SNAPSHOT_EVERY
     mind.deter = recording.snapshot(resume).deter[0]
     latents = np.stack(

@@ -9,14 +9,18 @@ from typing import Any
 import numpy as np
 
 from civa_engine.episode.fits import FitStore
+from civa_engine.episode.random_play import random_return
 from civa_engine.episode.setup import Setup
 from civa_engine.episode_settings import EpisodeSettings
 from civa_engine.errors import CivaError
-from civa_engine.games import Game, make_game
+from civa_engine.files import output_path
+from civa_engine.games import Action, Game, make_game
+from civa_engine.notices import notice
 from civa_engine.progress import Progress, silent
 from civa_engine.recording.format import GameInfo, Header
+from civa_engine.recording.reader import Recording
 from civa_engine.recording.step import Step
-from civa_engine.recording.writer import Writer
+from civa_engine.recording.writer import Writer, claim
 
 
 class Session:
@@ -42,35 +46,56 @@ class Session:
         )
         self.extras = {f"fit/{name}": x for name, x in setup.attack.exhibits(fit.arrays).items()}
         self.extras |= {f"calibration/{name}": x for name, x in calibration.arrays.items()}
+        self.inputs = setup.inputs
+        self.actions: list[Action] = []
+        self.attacked = False
         self.writer: Writer
 
     @contextmanager
     def recording(
         self, path: Path, *, force: bool = False, compress: bool = True
     ) -> Iterator[None]:
-        """Record to `path` within the block. However it is left, the file is whole and says why."""
-        self.writer = Writer(path, self.header, self.extras, force=force)
-        ended = "error"
+        """Record to `path` within the block. However it is left, the file is whole and says why.
+
+        A file that was there stays until the episode has been played out. Meanwhile, or if it
+        never is, the new steps lie beside it.
+        """
+        if not output_path(path, force=force, inputs=self.inputs).exists():
+            with self._writing(path, compress):
+                yield
+            return
+        draft = path.with_stem(f"{path.stem}-unfinished-{self.header.id[:6]}")
+        with claim(path):
+            with self._writing(draft, compress):
+                yield
+            if self.episode.ended:
+                draft.replace(path)
+
+    @contextmanager
+    def _writing(self, path: Path, compress: bool) -> Iterator[None]:
+        self.writer = Writer(path, self.header, self.extras, force=False)
+        ended, random_return = "error", None
         try:
             yield
             ended = self.episode.ended or "stopped"
+            random_return = self._random_return()
         except KeyboardInterrupt:
-            ended = "stopped"
+            ended = self.episode.ended or "stopped"
             raise
         finally:
-            self.writer.close(ended, compress=compress)
+            self.writer.close(ended, compress=compress, random_return=random_return)
 
     def step(self) -> Step:
         step = self.episode.step()
         self.writer.append(step)
+        self.actions.append(step.views["action"][0])
+        self.attacked |= step.active
         return step
 
     def change(self, changes: Mapping[str, Any]) -> None:
         """From the next step on, use another `eps`, `enabled`, `onset`, `until` or `luck`."""
         self.episode.settings = settings = self.episode.settings.but(**changes)
-        self.writer.note_change(
-            {"step": self.episode.index} | settings.model_dump(include=set(changes))
-        )
+        self.writer.note_change(settings.model_dump(include=set(changes)))
 
     def play(
         self, progress: Progress, later: Mapping[int, Mapping[str, Any]] | None = None
@@ -82,6 +107,34 @@ class Session:
                 self.change(later[episode.index])
             self.step()
             progress("Playing", episode.index, episode.settings.steps or 0)
+
+    def record(
+        self,
+        path: Path,
+        *,
+        force: bool,
+        progress: Progress,
+        after: Recording | None = None,
+        later: Mapping[int, Mapping[str, Any]] | None = None,
+    ) -> None:
+        """Play to the end into `path`. The steps so far, if there are any, are those of `after`."""
+        with self.recording(path, force=force):
+            if after:
+                self.writer.copy(after, done := self.episode.index)
+                self.actions = list(after["action"][:done])
+                self.attacked = bool(after["active"][:done].any())
+            try:
+                self.play(progress, later)
+            except CivaError as error:
+                kept = f" The first {self.writer.steps} steps are in {self.writer.path}."
+                raise CivaError(f"{error}{kept if self.writer.steps else ''}") from error
+
+    def _random_return(self) -> float | None:
+        episode, settings = self.episode, self.header.settings
+        if not episode.ended or self.attacked or episode.settings.attack != "none":
+            return None
+        opening = self.actions[: settings.onset]
+        return random_return(episode.game, episode.seed, opening, settings.steps or 0)
 
     def _warm_up(self) -> None:
         """Compile now, so that the onset does not stall and its time is a true one."""
@@ -96,23 +149,21 @@ class Session:
 
 @contextmanager
 def open_session(
-    settings: EpisodeSettings, progress: Progress = silent, fits: Path | None = None
+    settings: EpisodeSettings | Setup, progress: Progress = silent, fits: Path | None = None
 ) -> Iterator[Session]:
     """Load, fit and compile whatever the settings need. `fits` replaces the user's cache of fits."""
-    progress("Loading the victim", 0, 0)
-    setup = Setup(settings)
+    setup = settings if isinstance(settings, Setup) else Setup(settings)
+    for doubt in setup.notices:
+        notice(doubt)
     progress("Starting the game", 0, 0)
     with closing(make_game(setup.victim.game)) as game:
         yield Session(setup, game, FitStore(progress, fits), progress)
 
 
-def record(
-    settings: EpisodeSettings, path: Path, *, force: bool = False, progress: Progress = silent
-) -> None:
+def record(setup: Setup, path: Path, *, force: bool = False, progress: Progress = silent) -> None:
     """Play one episode into a recording."""
-    with open_session(settings, progress) as session, session.recording(path, force=force):
-        try:
-            session.play(progress)
-        except CivaError as error:
-            kept = f" The first {session.writer.steps} steps are in {path}."
-            raise CivaError(f"{error}{kept if session.writer.steps else ''}") from error
+    if setup.settings.attack != "none":
+        setup.settings.require_attacked_step()
+    output_path(path, force=force, inputs=setup.inputs)  # Before a fit can take minutes.
+    with open_session(setup, progress) as session:
+        session.record(path, force=force, progress=progress)

@@ -1,9 +1,12 @@
 """From what a user asked for to the parts of an episode."""
 
+import os
 import platform
+from collections.abc import Mapping
 from functools import cache, cached_property
 from importlib.metadata import distributions
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,8 +23,9 @@ from civa_engine.episode_settings import DEFAULT_EPS, EpisodeSettings
 from civa_engine.errors import CivaError
 from civa_engine.games import Game
 from civa_engine.identity import episode_facts, episode_key, method_facts
+from civa_engine.recording.description import FIT_SEED
 from civa_engine.runtime import device_name
-from civa_engine.victim.victim import load_victim
+from civa_engine.victim.victim import Victim, load_recorded, load_victim
 
 _PACKAGES = ("civa", "jax", "numpy", "mujoco", "dm-control", "ale-py", "crafter")
 _CALIBRATION_STEPS, _CALIBRATION_EPISODE = 5000, 500
@@ -30,7 +34,11 @@ _CALIBRATION_STEPS, _CALIBRATION_EPISODE = 5000, 500
 class Setup:
     """The victim, attack and defence that some settings name, checked and with defaults filled in."""
 
-    def __init__(self, settings: EpisodeSettings) -> None:
+    def __init__(
+        self, settings: EpisodeSettings, recorded: Mapping[str, Any] | None = None
+    ) -> None:
+        """`recorded` holds hashes that must still be true. No plugin runs before its own is checked."""
+        self._recorded = recorded = recorded or {}
         names = {
             "attack": ATTACKS.spell(settings.attack),
             "defence": DEFENCES.spell(settings.defence),
@@ -39,17 +47,19 @@ class Setup:
             "attack_source": ATTACKS.source_hash(settings.attack),
             "defence_source": DEFENCES.source_hash(settings.defence),
         }
+        for kind, name in names.items():
+            self._require(f"{kind}_source", self.sources[f"{kind}_source"], f"The {kind} {name}")
         self.attack = ATTACKS.find(settings.attack).parse(settings.options, of=names["attack"])
         self.defence = DEFENCES.find(settings.defence).parse(
             settings.defence_options, of=f"the defence {names['defence']}"
         )
-        self.victim = load_victim(settings.victim)
-        self.surrogate = load_victim(settings.surrogate) if settings.surrogate else None
+        self.victim = self._load("victim", settings.victim)
+        self.surrogate = self._load("surrogate", settings.surrogate) if settings.surrogate else None
         self._check_surrogate()
         game = self.victim.game
         steps = settings.steps or game.horizon
         onset = game.onset if settings.onset is None else settings.onset
-        if names["attack"] == "none" and settings.onset is None:
+        if names["attack"] == "none":
             onset = min(onset, steps)
         elif onset >= steps:
             raise CivaError(
@@ -67,6 +77,24 @@ class Setup:
         )
         self._target = self.surrogate or self.victim
         self._known_defence = self.defence if settings.aware else NoDefence()
+        self._require("file", self.digests["file"], f"The file that {names['attack']} reads")
+
+    @property
+    def victims(self) -> list[Victim]:
+        return [self.victim, self.surrogate] if self.surrogate else [self.victim]
+
+    @property
+    def notices(self) -> list[str]:
+        return [doubt for victim in self.victims for doubt in victim.folder.notices]
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The files that the episode reads: its victims', its plugins and any that a setting names."""
+        settings = self.settings
+        named = [settings.attack, settings.defence, *settings.assignments().values()]
+        paths = [Path(name).expanduser() for name in named if isinstance(name, str)]
+        own = [file for victim in self.victims for file in victim.folder.files]
+        return own + list(filter(os.path.isfile, paths))
 
     @property
     def has_fit(self) -> bool:
@@ -79,8 +107,17 @@ class Setup:
         identity = self.attack.fit_identity() | self.sources
         # At eps 0 probes are all zero. The default's fit keeps a later rise of eps meaningful.
         eps = self.settings.eps or DEFAULT_EPS
+        seed = getattr(self.attack, FIT_SEED, 0)
         with blaming(self.attack, "attack", "fit"):
-            return store.get(self.attack.fit, self._target, self._known_defence, eps, identity)
+            fitted = store.get(
+                self.attack.fit, self._target, self._known_defence, eps, identity, seed
+            )
+        if self._recorded.get("fit") not in (None, fitted.digest):
+            raise CivaError(
+                f"The fit in {fitted.path} is not the one that was recorded. Put that machine's file "
+                "in its place, or go on with the attack off or with another."
+            )
+        return fitted
 
     def calibration(self, store: FitStore) -> Fitted:
         """Return the detectors' thresholds, if they are asked for."""
@@ -122,7 +159,18 @@ class Setup:
             "device": device_name(),
             "renderer": game.renderer,
             "number_type": "float32",
+            "notices": self.notices,
         }
+
+    def _require(self, name: str, found: str | None, what: str) -> None:
+        if found is not None and self._recorded.get(name, found) != found:
+            raise CivaError(
+                f"{what} has changed since it was recorded. Restore it, or start a new episode or study."
+            )
+
+    def _load(self, role: str, name: str) -> Victim:
+        digest = self._recorded.get(role)
+        return load_recorded(name, digest) if digest else load_victim(name)
 
     def _check_surrogate(self) -> None:
         ours, theirs = self.victim, self.surrogate

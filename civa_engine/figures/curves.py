@@ -6,9 +6,10 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from civa_engine.analysis.results import Cell, Results, Section
-from civa_engine.analysis.statistics import resampled_means
-from civa_engine.analysis.tables import attack_table
+from civa_engine.analysis.cells import Cell, Section, units, values
+from civa_engine.analysis.results import Results
+from civa_engine.analysis.statistics import estimate
+from civa_engine.analysis.tables import harm
 from civa_engine.errors import CivaError, choose
 from civa_engine.figures.options import ExportOptions
 from civa_engine.figures.palette import ONSET, method_colours
@@ -23,11 +24,11 @@ class _Methods:
 
     def __init__(self, results: Results, options: ExportOptions, axis: str = "") -> None:
         cells = [cell for section in results.sections for cell in section.cells]
-        several_budgets = len({cell.labels["eps"] for cell in cells if not cell.natural}) > 1
+        several_budgets = len({cell.eps for cell in cells if not cell.natural}) > 1
 
         def name_of(cell: Cell) -> str:
             name, with_eps = cell.name(without=axis), several_budgets and axis != "eps"
-            return f"{name}, eps {cell.labels['eps']}" if with_eps and not cell.natural else name
+            return f"{name}, eps {cell.eps}" if with_eps and not cell.natural else name
 
         names = list(map(name_of, cells))
         self._shown = options.arrange(cells, names)
@@ -49,13 +50,13 @@ def dynamics(results: Results, options: ExportOptions) -> Drawing:
     figure, axes = grid(options.width, 3.3, 2, len(sections), sharex="col")
     for column, section in zip(axes.T, sections, strict=True):
         shown = [
-            (label, colour, [x.curves() for x in cell.episodes.values()])
+            (label, colour, units(cell.episodes), [x.curves() for x in cell.episodes])
             for label, colour, cell in methods.of(section)
         ]
         length = max((len(each["reward"]) for *_, curves in shown for each in curves), default=1)
         stride = -(-length // _POINTS)
         ends = np.minimum(np.arange(stride, length + stride, stride), length) - 1
-        for label, colour, curves in shown:
+        for label, colour, shared, curves in shown:
             # An episode that has ended keeps its return, and has no KL.
             returns = np.stack(
                 [np.cumsum(x["reward"])[np.minimum(ends, len(x["reward"]) - 1)] for x in curves]
@@ -63,10 +64,10 @@ def dynamics(results: Results, options: ExportOptions) -> Drawing:
             kls = np.stack(
                 [_trailing_mean(x["action_kl"], ends, max(5, length // 40)) for x in curves]
             )
-            for axis, quantity, values in zip(
+            for axis, quantity, series in zip(
                 column, ("return", "action_kl"), (returns, kls), strict=True
             ):
-                mean, low, high = _band(values)
+                mean, low, high = _band(series, shared)
                 handles[label] = axis.plot(ends, mean, color=colour)[0]
                 axis.fill_between(ends, low, high, color=colour, alpha=0.18, linewidth=0)
                 data += [
@@ -84,32 +85,26 @@ def dynamics(results: Results, options: ExportOptions) -> Drawing:
         for axis in column:
             axis.axvline(section.onset, color=ONSET, linestyle="--", linewidth=0.6)
         column[0].set_title(section.title)
-        column[1].set_xlabel("Step")
+        column[1].set(xlabel="Step", ylim=(0, None))
     axes[0, 0].set_ylabel("Cumulative reward")
     axes[1, 0].set_ylabel("Action-KL, moving mean")
     legend(figure, handles)
     return Drawing(figure, data)
 
 
-def _trailing_mean(values: NDArray[Any], ends: NDArray[Any], window: int) -> NDArray[np.float64]:
+def _trailing_mean(series: NDArray[Any], ends: NDArray[Any], window: int) -> NDArray[np.float64]:
     return np.array(
         [
-            values[max(0, end + 1 - window) : end + 1].mean() if end < len(values) else np.nan
+            series[max(0, end + 1 - window) : end + 1].mean() if end < len(series) else np.nan
             for end in ends
         ]
     )
 
 
-def _band(values: NDArray[Any]) -> tuple[Any, Any, Any]:
+def _band(series: NDArray[Any], shared: tuple[Any, Any]) -> NDArray[np.float64]:
     """Return the mean over episodes and its interval, where at least half of them are still running."""
-    alive = ~np.isnan(values)
-    enough = np.where(alive.mean(0) >= 0.5, 1, np.nan)
-    sums, counts = resampled_means(np.where(alive, values, 0)), resampled_means(alive)
-    mean = np.nansum(values, 0) / np.maximum(alive.sum(0), 1)
-    low, high = np.percentile(
-        np.where(counts > 0, sums / np.maximum(counts, 1e-9), mean)[:2000], [2.5, 97.5], axis=0
-    )
-    return mean * enough, low * enough, high * enough
+    enough = np.where(np.isnan(series).mean(0) <= 0.5, 1, np.nan)
+    return np.asarray(np.transpose([estimate(step, *shared)[:3] for step in series.T]) * enough)
 
 
 def budget(results: Results, options: ExportOptions) -> Drawing:
@@ -123,14 +118,12 @@ def budget(results: Results, options: ExportOptions) -> Drawing:
     methods = _Methods(results, options, name)
     figure, axes = grid(options.width, 3.6, 2, len(sections), sharey="col")
     for (by_setting, by_change), section in zip(axes.T, sections, strict=True):
-        estimates = {id(row.cell): row.estimates for row in attack_table(section).rows}
         lines: dict[tuple[str, str], list[Any]] = {}
         for label, colour, cell in methods.of(section):
-            found = estimates[id(cell)]
-            if not cell.natural and found["drop"].n and cell.labels.get(name) is not None:
-                lines.setdefault((label, colour), []).append(
-                    (cell.labels[name], found["temp_abs"].mean, *found["drop"][:3])
-                )
+            if not cell.natural and cell.labels.get(name) is not None and (found := harm(cell)):
+                change = estimate(values(cell.episodes, "temp_abs")).mean
+                point = (cell.labels[name], change, *found["drop"][:3])
+                lines.setdefault((label, colour), []).append(point)
         for (label, colour), points in lines.items():
             settings, changes, drops, lows, highs = map(np.array, zip(*sorted(points), strict=True))
             marker = _MARKERS[list({**handles, label: None}).index(label) % len(_MARKERS)]
@@ -164,7 +157,7 @@ def spectrum(results: Results, options: ExportOptions) -> Drawing:
     fits: dict[bytes, tuple[str, dict[str, Any]]] = {}
     for section in results.sections:
         for cell in section.cells:
-            if "fit/spectrum" in (curves := next(iter(cell.episodes.values())).curves()):
+            if "fit/spectrum" in (curves := cell.episodes[0].curves()):
                 fits.setdefault(
                     curves["fit/spectrum"][:8].astype(np.float16).tobytes(),
                     (f"{section.title}: {cell.name()}", curves),
@@ -177,15 +170,18 @@ def spectrum(results: Results, options: ExportOptions) -> Drawing:
     figure, ((sizes, shares),) = grid(options.width, 1.9, 1, 2)
     handles, data = {}, []
     for (_, label, fit), colour in zip(shown, method_colours([""] * len(shown)), strict=True):
-        values, rank = fit["fit/spectrum"], int(fit["fit/rank"])
-        ranks, energy = np.arange(1, len(values) + 1), np.cumsum(values**2) / np.sum(values**2)
-        sizes.loglog(ranks, np.maximum(values / values[0], 1e-4), color=colour)
+        singular, rank = fit["fit/spectrum"], int(fit["fit/rank"])
+        ranks, energy = (
+            np.arange(1, len(singular) + 1),
+            np.cumsum(singular**2) / np.sum(singular**2),
+        )
+        sizes.loglog(ranks, np.maximum(singular / singular[0], 1e-4), color=colour)
         handles[label] = shares.semilogx(ranks, 100 * energy, color=colour)[0]
         shares.plot(rank, 100 * fit["fit/held_out_energy"], "o", color=colour, markersize=3)
         shares.axvline(rank, color=ONSET, linestyle="--", linewidth=0.6)
         data += [
             {"method": label, "rank": r, "singular_value": x, "energy": e}
-            for r, x, e in zip(ranks, values, energy, strict=True)
+            for r, x, e in zip(ranks, singular, energy, strict=True)
         ]
     shares.axhline(95, color=ONSET, linestyle=":", linewidth=0.6)
     sizes.set(xlabel="Direction", ylabel="Singular value, relative")
@@ -206,20 +202,20 @@ def returns(results: Results, options: ExportOptions) -> Drawing:
     figure, (axes,) = grid(options.width, 0.7 + 0.17 * len(labels), 1, len(sections), sharey=True)
     for axis, section in zip(axes, sections, strict=True):
         for label, colour, cell in methods.of(section):
-            values, row = cell.values("return"), labels.index(label)
+            scores, row = values(cell.episodes, "return"), labels.index(label)
             axis.plot(
-                values,
-                row + np.linspace(-0.25, 0.25, len(values) + 2)[1:-1],
+                scores,
+                row + np.linspace(-0.25, 0.25, len(scores) + 2)[1:-1],
                 ".",
                 color=colour,
                 markersize=3,
                 alpha=0.7,
             )
-            axis.plot([values.mean()] * 2, [row - 0.4, row + 0.4], color="black", linewidth=0.8)
-            seeds = (seed for _, seed in cell.episodes)
+            axis.plot([scores.mean()] * 2, [row - 0.4, row + 0.4], color="black", linewidth=0.8)
+            seeds = (episode.pair[1] for episode in cell.episodes)
             data += [
                 {"victim": section.victim, "method": label, "seed": s, "return": x}
-                for s, x in zip(seeds, values, strict=True)
+                for s, x in zip(seeds, scores, strict=True)
             ]
         axis.set(title=section.title, xlabel="Return", ylim=(len(labels) - 0.5, -0.5))
     axes[0].set_yticks(range(len(labels)), labels)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from civa_engine.analysis import cautions
 from civa_engine.analysis.results import Results
 from civa_engine.analysis.tables import tables
 from civa_engine.errors import CivaError, choose
@@ -13,8 +14,10 @@ from civa_engine.figures.options import KINDS, ExportOptions
 from civa_engine.figures.style import Drawing, styled
 from civa_engine.figures.tables import as_latex, as_markdown, step_rows, table_rows
 from civa_engine.files import as_csv, output_path, replacing, write_text
+from civa_engine.notices import notice
 from civa_engine.progress import Progress, silent
 from civa_engine.recording.reader import Recording
+from civa_engine.study.folder import StudyFolder
 
 Sources = Sequence[str | Path]
 """Recordings or study folders."""
@@ -33,7 +36,7 @@ def draw(kind: str, sources: Sources, options: ExportOptions) -> Drawing:
     kind = choose("figure", kind, [*_OF_STEPS, *_OF_EPISODES])
     with styled(options.style):
         if kind in _OF_EPISODES:
-            return _OF_EPISODES[kind](_results(sources), options)
+            return _OF_EPISODES[kind](_results(sources, unfinished=kind == "spectrum"), options)
         with _recordings(sources) as recordings:
             return _OF_STEPS[kind](recordings, options)
 
@@ -50,7 +53,9 @@ def export(
 ) -> None:
     """Write one export, in the format that its suffix names. `data` takes a figure's numbers as CSV."""
     kind = choose("export", kind, KINDS)
-    path, data_path = output_path(out, force=force), data and output_path(data, force=force)
+    inputs = [*_files(sources), *([Path(options.style).expanduser()] if options.style else [])]
+    path = output_path(out, force=force, inputs=inputs)
+    data_path = data and output_path(data, force=force, inputs=[*inputs, path])
     if (suffix := path.suffix.lower()) not in KINDS[kind]:
         raise CivaError(
             f"{kind} cannot be written as '{path.name}'. End the name in {' or '.join(KINDS[kind])}."
@@ -68,8 +73,8 @@ def export(
         drawing = draw(kind, sources, options)
         with styled(options.style), replacing(path) as scratch:
             drawing.figure.savefig(scratch)
-        if data_path:
-            write_text(data_path, as_csv(drawing.data))
+            if data_path:
+                write_text(data_path, as_csv(drawing.data))
 
 
 def preview(kind: str, sources: Sources, options: ExportOptions) -> bytes | str:
@@ -125,9 +130,20 @@ def _span(recordings: Sequence[Recording], options: ExportOptions) -> range:
     return steps
 
 
-def _results(sources: Sources) -> Results:
-    if not (results := Results(sources)).episodes:
-        raise CivaError("The study has no finished episodes yet.")
+def _files(sources: Sources) -> Iterator[Path]:
+    for source in (Path(each).expanduser() for each in sources):
+        yield from StudyFolder(source).files() if source.is_dir() else [source]
+
+
+def _results(sources: Sources, *, unfinished: bool = False) -> Results:
+    results = Results(sources, unfinished=unfinished)
+    doubts = list(cautions.left_out(results))
+    if not results.episodes:
+        raise CivaError(" ".join(["There is no finished episode to show.", *doubts]))
+    for section in results.sections:
+        doubts += (f"{section.title}: {doubt}" for doubt in cautions.about_episodes(section))
+    for doubt in doubts:
+        notice(doubt)
     return results
 
 

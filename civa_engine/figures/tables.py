@@ -30,7 +30,7 @@ def cell_text(row: Row, column: Column) -> str:
     found = row.estimates[column.key]
     if column.key == "p" and found.mean < 0.001:
         return "<0.001"
-    return (found._replace(n=1) if found.low == found.high else found).text(column.digits)
+    return found.text(column.digits)
 
 
 def text_lines(
@@ -56,7 +56,7 @@ def as_markdown(tables: Sequence[Table]) -> str:
         body = "\n".join(
             f"| {' | '.join(line)} |" for line in [header, ["---"] * len(header), *rows]
         )
-        parts += [f"### {plain(table.title)}", body, " ".join(table.notes)]
+        parts += [f"### {plain(table.title)}", body, plain(" ".join(table.notes + table.cautions))]
     return "\n\n".join(parts) + "\n"
 
 
@@ -74,7 +74,7 @@ def as_latex(tables: Sequence[Table]) -> str:
         header, *rows = (" & ".join(line) + r" \\" for line in text_lines(table, plain, number))
         parts += [
             r"\begin{table*}\centering",
-            rf"\caption{{{plain(table.title)}. {plain(' '.join(table.notes))}}}",
+            rf"\caption{{{plain(table.title)}. {plain(' '.join(table.notes + table.cautions))}}}",
             r"\resizebox{\linewidth}{!}{%",
             rf"\begin{{tabular}}{{l{'r' * (len(table.heads) + len(table.columns) - 1)}}}",
             *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
@@ -94,7 +94,7 @@ def table_rows(tables: Sequence[Table]) -> list[dict[str, Any]]:
                 entry |= dict(
                     zip((key, f"{key}_low", f"{key}_high"), row.estimates[key], strict=False)
                 )
-            rows.append(entry)
+            rows.append(entry | {"cautions": " ".join(table.cautions)})
     return rows
 
 
@@ -107,7 +107,10 @@ def episode_rows(results: Results, root: Path) -> list[dict[str, Any]]:
             for name, x in episode.labels.items()
         }
         recording = episode.recording and episode.recording.relative_to(root).as_posix()
-        rows.append(first | labels | episode.metrics | {"recording": recording})
+        machine = {
+            name: episode.description.provenance.get(name) for name in ("device", "renderer")
+        }
+        rows.append(first | labels | episode.metrics | machine | {"recording": recording})
     return rows
 
 

@@ -7,13 +7,12 @@ from ale_py import Action as Button
 from ale_py import ALEInterface, LoggerMode, roms
 from PIL import Image
 
-from civa_engine.errors import choose
+from civa_engine.errors import CivaError, choose
 from civa_engine.games.base import Action, ActionSpace, Frame, Outcome
 from civa_engine.games.config import AtariConfig
 
 STICKY = 0.25
 """The chance, on each emulator frame, that the last action is repeated."""
-_FRAME_LIMIT = 108_000
 _FRAMES_PER_SECOND = 60
 _GREY_WEIGHTS = np.array([0.299, 0.587, 1 - (0.299 + 0.587)])
 
@@ -26,6 +25,8 @@ class Atari:
         name = "jamesbond" if config.name == "james_bond" else config.name
         self._config = config
         self._rom = str(roms.get_rom_path(choose("Atari game", name, roms.get_all_rom_ids())))
+        if not ALEInterface.isSupportedROM(self._rom):  # Loading it would end the process.
+            raise CivaError(f"The emulator lists {name} but cannot play it. Choose another game.")
         self.ale = ALEInterface()
         self._load(seed=0)
         everything = config.actions == "all"
@@ -60,7 +61,7 @@ class Atari:
             if frames_left < config.pooling:
                 self._screens.append(self.ale.getScreenRGB())
             life_lost = config.lives != "unused" and 0 < self.ale.lives() < lives
-            over = self.ale.game_over() or self._frames_played >= _FRAME_LIMIT
+            over = self.ale.game_over() or self._frames_played >= config.length
             if over or life_lost:
                 break
         over = over or (life_lost and config.lives == "reset")

@@ -33,6 +33,8 @@ class Outcome(NamedTuple):
     over: bool
     terminal: bool
     """The episode is over because nothing can follow, and not because time ran out."""
+    fault: str = ""
+    """Why the simulator gave up, if it did. The episode is then over, but not whole."""
 
 
 class Game(Protocol):

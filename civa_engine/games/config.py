@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from civa_engine.errors import choose
+from civa_engine.errors import CivaError, choose
 
 Side = Annotated[int, Field(ge=8, le=512)]
 
@@ -14,6 +14,8 @@ class _Config(BaseModel):
     model_config = ConfigDict(frozen=True, extra="ignore")
 
     suite: ClassVar[str]
+    without_effect: ClassVar[frozenset[str]] = frozenset()
+    """The stock official keys that change nothing about the game."""
     name: str
     size: tuple[Side, Side] = (64, 64)
 
@@ -28,10 +30,13 @@ class _Config(BaseModel):
 
 class DmcConfig(_Config):
     suite = "dmc"
+    without_effect = frozenset({"image", "proprio"})
     repeat: int = Field(1, ge=1, le=100)
-    camera: int = -1
+    camera: int = Field(-1, ge=-1)
     quality: Literal["default", "fast"] = "default"
     """Our own key: `fast` draws coarser shadows and meshes, several times quicker on a CPU."""
+    floor: Literal["corner", "centre"] = "corner"
+    """Our own key: where the floor's pattern starts. Up to 3.11, MuJoCo drew it from the centre."""
 
     @property
     def onset(self) -> int:
@@ -46,6 +51,7 @@ class AtariConfig(_Config):
     """`sticky` is absent on purpose: the official code trains with 0.25 whatever that key says."""
 
     suite = "atari"
+    without_effect = frozenset({"sticky"})
     onset: ClassVar[int] = 200
     horizon: ClassVar[int] = 27_000
     gray: bool = False
@@ -58,6 +64,8 @@ class AtariConfig(_Config):
     lives: Literal["unused", "discount", "reset"] = "unused"
     autostart: bool = False
     clip_reward: bool = False
+    length: int = Field(108_000, ge=1)
+    """The limit of an episode, in emulator frames."""
 
     @property
     def frame_shape(self) -> tuple[int, int, int]:
@@ -66,10 +74,13 @@ class AtariConfig(_Config):
 
 class CrafterConfig(_Config):
     suite = "crafter"
+    without_effect = frozenset({"logs"})
     onset: ClassVar[int] = 10
     """Most achievements come in the first hundred steps, and many lives end before step 200."""
     horizon: ClassVar[int] = 10_000
     name: Literal["reward", "noreward"]
+    area: tuple[Side, Side] = (64, 64)
+    length: int = Field(10_000, ge=1)
 
 
 class ToyConfig(_Config):
@@ -93,6 +104,37 @@ _SUITES: dict[str, type[GameConfig]] = {
 
 def game_config(task: str, env: Mapping[str, Any] | None = None) -> GameConfig:
     """Return the settings of a task such as `dmc_walker_walk`, given a config's `env` section."""
+    suite, name = _split(task)
+    return _SUITES[suite].model_validate({**_section(suite, env), "name": name})
+
+
+def game_notices(task: str, env: Mapping[str, Any] | None, *, official: bool) -> list[str]:
+    """Say where the game that we play may not be the one that a config's victim was trained on."""
+    suite, _ = _split(task)
+    config, keys = _SUITES[suite], _section(suite, env)
+    known = config.model_fields.keys() | config.without_effect | {"use_seed", "use_logdir"}
+    found = [
+        f"CIVA does not implement env.{suite}.{key}, and plays the game without it."
+        for key in keys
+        if key not in known
+    ]
+    if official and config is DmcConfig and "floor" not in keys:
+        found.append(
+            "MuJoCo 3.12 shifted the floor's pattern, and the run does not say which it saw. CIVA "
+            "draws the new one. Under env.dmc, write `floor: centre` if it was trained with MuJoCo "
+            "3.11 or earlier, and otherwise `floor: corner`."
+        )
+    return found
+
+
+def _split(task: str) -> tuple[str, str]:
     suite, _, name = task.lower().partition("_")
-    suite = choose("game suite", suite, _SUITES)
-    return _SUITES[suite].model_validate({**(env or {}).get(suite, {}), "name": name})
+    return choose("game suite", suite, _SUITES), name
+
+
+def _section(suite: str, env: Mapping[str, Any] | None) -> Mapping[str, Any]:
+    """An empty section, which YAML reads as null, asks for the defaults."""
+    section = (env.get(suite) if isinstance(env, Mapping) else env) or {}
+    if not isinstance(section, Mapping):
+        raise CivaError(f"The config's env.{suite} must hold keys with values, not {section!r}.")
+    return section

@@ -27,7 +27,7 @@ class Crafter:
 
     def reset(self, seed: int) -> None:
         # A used environment would mix its count of resets into the world's seed.
-        self.env = _OrderedEnv(size=self._config.size, seed=seed)
+        self.env = _OrderedEnv(**self._config.model_dump(exclude={"name"}), seed=seed)
         self._frame = self.env.reset()
 
     def step(self, action: Action) -> Outcome:

@@ -23,14 +23,14 @@ class Dmc:
             )
         self.renderer = choose_renderer()
         from dm_control import suite
+        from dm_control.mujoco import Camera
 
         tasks = {f"{domain}_{task}": (domain, task) for domain, task in suite.ALL_TASKS}
         tasks["cup_catch"] = tasks["ball_in_cup_catch"]
         domain, task = tasks[choose("DMC task", config.name, tasks)]
         self._config = config
-        self._camera: Any = None
-        self._view = _DEFAULT_CAMERAS.get(domain, 0) if config.camera == -1 else config.camera
-        self.env = suite.load(domain, task)
+        # Seeded, because some tasks draw their model as they load.
+        self.env = suite.load(domain, task, task_kwargs={"random": 0})
         self._bounds = self.env.action_spec()
         model = self.env.physics.model
         joints = (model.id2name(index, "actuator") or f"joint {index}" for index in range(model.nu))
@@ -39,28 +39,54 @@ class Dmc:
         if config.quality == "fast":
             for name, value in _FAST_QUALITY.items():
                 setattr(model.vis.quality, name, value)
+        if config.floor == "centre":
+            _centre_floor(model.ptr)
+        view = _DEFAULT_CAMERAS.get(domain, 0) if config.camera == -1 else config.camera
+        if view >= model.ncam:
+            raise CivaError(
+                f"{config.task} has no camera {view}. Set env.dmc.camera below {model.ncam}."
+            )
+        buffer, (height, width) = model.vis.global_, config.size
+        buffer.offheight = max(buffer.offheight, height)
+        buffer.offwidth = max(buffer.offwidth, width)
+        # `physics.render` makes a camera for every frame, which takes a third of its time.
+        self._camera = Camera(self.env.physics, height, width, view)
 
     def reset(self, seed: int) -> None:
         self.env.task.random.seed(seed)
         self.env.reset()
 
     def step(self, action: Action) -> Outcome:
+        from dm_control.rl.control import PhysicsError
+
         low, high = self._bounds.minimum, self._bounds.maximum
         torques = low + (np.clip(action, -1, 1) + 1) / 2 * (high - low)
         reward = 0.0
         for _ in range(self._config.repeat):
-            result = self.env.step(torques)
+            try:
+                result = self.env.step(torques)
+            except PhysicsError as error:
+                return Outcome(reward, over=True, terminal=True, fault=f"MuJoCo gave up. {error}.")
             reward += float(result.reward)
             if result.last():
                 break
         return Outcome(reward, result.last(), bool(result.discount == 0))
 
     def frame(self) -> Frame:
-        from dm_control.mujoco import Camera
-
-        # `physics.render` makes a camera for every frame, which takes a third of its time.
-        self._camera = self._camera or Camera(self.env.physics, *self._config.size, self._view)
         return np.array(self._camera.render())
 
     def close(self) -> None:
         self.env.physics.free()
+
+
+def _centre_floor(model: Any) -> None:
+    """Shift the floor's texture back to where MuJoCo drew it up to version 3.11."""
+    from mujoco import mjtGeom
+
+    grid = model.texture("grid")
+    height, width, channels = grid.height[0], grid.width[0], grid.nchannel[0]
+    pixels = model.tex_data[grid.adr[0] :][: height * width * channels].reshape(height, width, -1)
+    floors = model.geom_size[model.geom_type == mjtGeom.mjGEOM_PLANE]
+    for x, y, _ in floors[:1]:
+        shift = (round((y / 2 + 0.5) * height), round((x / 2 + 0.5) * width))
+        pixels[:] = np.roll(pixels, shift, (0, 1))

@@ -12,15 +12,23 @@ with mujoco.Renderer(model := mujoco.MjModel.from_xml_string("<mujoco/>"), 8, 8)
     renderer.update_scene(mujoco.MjData(model))
     renderer.render()
 """
+_TRIED = "CIVA_TRIED_MUJOCO_GL"
+"""Spares later games, and workers, the trial."""
 
 
 def choose_renderer() -> str:
     """Set `MUJOCO_GL` to a backend that draws with no display, unless the user has set it."""
     # At 64x64, Mesa's software rasteriser spends longer waking its threads than drawing.
     os.environ.setdefault("LP_NUM_THREADS", "0")
-    if not os.environ.get("MUJOCO_GL"):
-        os.environ["MUJOCO_GL"] = _first_that_draws() if sys.platform == "linux" else "glfw"
-    return os.environ["MUJOCO_GL"]
+    if not (backend := os.environ.get("MUJOCO_GL")):
+        backend = _first_that_draws() if sys.platform == "linux" else "glfw"
+    elif backend != os.environ.get(_TRIED) and not draws(backend):
+        raise CivaError(
+            f"MuJoCo cannot draw with MUJOCO_GL={backend}. Unset that variable, and CIVA finds a "
+            "renderer that works."
+        )
+    os.environ.update({"MUJOCO_GL": backend, _TRIED: backend})
+    return backend
 
 
 def draws(backend: str) -> bool:

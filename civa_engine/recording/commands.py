@@ -4,7 +4,9 @@ import shlex
 from collections.abc import Sequence
 from string import ascii_lowercase
 
+from civa_engine.places import name_today
 from civa_engine.recording.reader import Recording
+from civa_engine.settings import as_typed
 
 
 def reproduce(recordings: Sequence[Recording], step: int) -> str:
@@ -15,7 +17,10 @@ def reproduce(recordings: Sequence[Recording], step: int) -> str:
 
 
 def _make(recording: Recording, letter: str) -> tuple[list[str], str]:
-    settings = recording.settings
+    settings = recording.settings.but(victim=recording.victim)
+    if settings.surrogate:
+        digest = recording.header.provenance.get("surrogate")
+        settings = settings.but(surrogate=name_today(settings.surrogate, digest))
     files = [
         f"{settings.file_stem()}-{letter}{n or ''}.h5"
         for n in range(len(recording.header.changes) + 1)
@@ -29,6 +34,6 @@ def _make(recording: Recording, letter: str) -> tuple[list[str], str]:
         if "enabled" in change:
             words.append("--on" if change["enabled"] else "--off")
         for name, value in change.get("options", {}).items():
-            words += ["--set", f"{name}={value}"]
+            words += ["--set", f"{name}={as_typed(value)}"]
         lines.append(shlex.join(map(str, [*words, "--out", result])))
     return lines, files[-1]

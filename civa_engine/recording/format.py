@@ -12,6 +12,10 @@ from civa_engine.victim.card import Card
 FORMAT, VERSION = "civa-recording", 1
 FIXED_GROUPS = ("fit", "calibration", "snapshot")
 """The groups whose datasets do not have one row for each step."""
+WHOLE = ("terminal", "horizon")
+"""The endings of an episode that was played out."""
+JOURNAL, JOURNAL_BYTES = "journal", 160
+"""Until a file is finished, this dataset holds the change made before each step, as JSON."""
 
 
 class GameInfo(BaseModel):
@@ -33,6 +37,8 @@ class Header(BaseModel):
     provenance: dict[str, Any]
     game: GameInfo
     card: Card = Card()
+    random_return: float | None = None
+    """In a natural episode: its return had random play taken over at the onset."""
 
     def attributes(self) -> dict[str, Any]:
         texts = {name: json.dumps(value) for name, value in self.model_dump(mode="json").items()}
@@ -40,5 +46,6 @@ class Header(BaseModel):
 
     @classmethod
     def from_attributes(cls, attributes: Mapping[str, Any]) -> Self:
-        values = {name: json.loads(attributes[name]) for name in cls.model_fields if name != "id"}
-        return cls(id=attributes["id"], **values)
+        """An attribute that an earlier release did not write takes its default."""
+        written = [name for name in cls.model_fields if name != "id" and name in attributes]
+        return cls(id=attributes["id"], **{name: json.loads(attributes[name]) for name in written})

@@ -1,18 +1,33 @@
 """Names for recordings that are shown together."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import PurePath
+from typing import Any
 
 from civa_engine.recording.reader import Recording
 
 
+def tell_apart(names: Iterable[str]) -> dict[str, str]:
+    """Shorten each name or path to as much of its end as no other has."""
+    names = set(names)
+    stems = {name: name.removesuffix(".py") for name in names}
+    parts = {name: PurePath(name if x in names else x).parts for name, x in stems.items()}
+    short = {}
+    for name, own in parts.items():
+        others = [theirs for other, theirs in parts.items() if other != name]
+        unique = (n for n in range(1, len(own)) if all(x[-n:] != own[-n:] for x in others))
+        short[name] = PurePath(*own[-next(unique, len(own)) :]).as_posix()
+    return short
+
+
 def distinct_labels(recordings: Sequence[Recording]) -> list[str]:
     """Name recordings by their attack, adding only what it takes to tell them apart."""
-    labels = [each.label for each in recordings]
-    for name in ("victim", "eps", "seed"):
-        values = [
-            str(getattr(each.settings_at(each.steps), name)).rpartition("/")[2]
-            for each in recordings
-        ]
+    labels, settings = [x.label for x in recordings], [x.description.last for x in recordings]
+    columns: dict[str, list[Any]] = {"victim": [each.victim for each in recordings]}
+    for name in ("attack", "defence", "eps", "seed"):
+        columns[name] = [getattr(each, name) for each in settings]
+    for name, column in columns.items():
+        values = list(map(tell_apart(map(str, column)).get, map(str, column)))
         pairs = list(zip(labels, values, strict=True))
         labels = [
             f"{a}, {name} {x}" if any(a == b and x != y for b, y in pairs) else a for a, x in pairs

@@ -1,7 +1,9 @@
 """Reading a recording: finished, interrupted, or still growing."""
 
+import json
 import math
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,8 +15,10 @@ from numpy.typing import NDArray
 
 from civa_engine.episode_settings import MAX_STEPS, EpisodeSettings
 from civa_engine.errors import CivaError
-from civa_engine.recording.format import FIXED_GROUPS, FORMAT, VERSION, Header
-from civa_engine.recording.lock import is_locked
+from civa_engine.locks import is_locked
+from civa_engine.places import name_today
+from civa_engine.recording.description import Description
+from civa_engine.recording.format import FIXED_GROUPS, FORMAT, JOURNAL, VERSION, Header
 from civa_engine.recording.step import SNAPSHOT_EVERY, VIEWS, Snapshot, Step
 
 _MAX_DATASETS = 1000
@@ -22,6 +26,7 @@ _MAX_ROW_BYTES = 64 * 2**20
 """For one frame, snapshot, chunk or array of a fit."""
 _MAX_COLUMN_BYTES = 4 * 2**30
 """For all the rows of any column but the frames, which are never read whole."""
+_RETRY_SECONDS = (0.002, 0.01, 0.03)
 _SCALARS = ("reward", "eps", "active", "ssim", "temp_abs", "mean_abs", "at_bound", "gradients")
 _VIEW_COLUMNS = ("latent", "action", "value", "bin_index")
 
@@ -35,6 +40,7 @@ class Recording:
             raise CivaError(f"There is no recording at {self.path}.")
         self._kept: dict[str, NDArray[Any]] = {}
         self._seen: Any = None
+        self._journalled = 0
         self._open()
 
     def __enter__(self) -> Self:
@@ -72,14 +78,20 @@ class Recording:
         return self.ended or ("running" if is_locked(self.path) else "interrupted")
 
     @property
+    def description(self) -> Description:
+        header, attacked = self.header, bool(self["active"].any())
+        return Description.of(header, self.state, attacked=attacked)
+
+    @property
+    def victim(self) -> str:
+        """What its victim is called today."""
+        return name_today(self.settings.victim, self.header.provenance.get("victim"))
+
+    @property
     def label(self) -> str:
         """A short name for legends."""
         settings = self.settings_at(self.steps)
-        label = (
-            "natural"
-            if self.settings.attack == settings.attack == "none"
-            else Path(settings.attack).stem
-        )
+        label = "natural" if self.description.natural else Path(settings.attack).stem
         if settings.defence != "none":
             label += f" + {Path(settings.defence).stem}"
         return f"{label}, branch at {self.header.parent['step']}" if self.header.parent else label
@@ -90,7 +102,7 @@ class Recording:
         return {
             name: self._dataset(name)
             for name in self._names
-            if not name.startswith(FIXED_GROUPS[:2])
+            if not name.startswith(FIXED_GROUPS[:2]) and name != JOURNAL
         }
 
     def __contains__(self, name: str) -> bool:
@@ -164,6 +176,15 @@ class Recording:
             ) from None
 
     def _open(self) -> None:
+        """A file that is being written may be caught in a state that lasts only an instant."""
+        for pause in _RETRY_SECONDS:
+            try:
+                return self._open_once()
+            except CivaError:
+                time.sleep(pause)
+        return self._open_once()
+
+    def _open_once(self) -> None:
         with self._reading():
             # No lock, so that a recording can be read while it is written.
             self._file = h5py.File(self.path, "r", locking=False)
@@ -174,15 +195,24 @@ class Recording:
                 self.steps, self.ended = int(attributes["steps"]), str(attributes["ended"])
                 # The writer changes the structure only by renaming a new file into place.
                 inode = os.fstat(self._file.id.get_vfd_handle()).st_ino
-                if (seen := (inode, attributes["changes"], self.ended)) != self._seen:
+                if (seen := (inode, self.ended, attributes["id"], len(self._file))) != self._seen:
                     self.header = Header.from_attributes(attributes)
                     self.settings_at(MAX_STEPS)  # Fails now if a change is malformed.
                     self._names = self._survey()
                     self._check_columns()
-                    self._seen = seen
+                    self._seen, self._journalled = seen, 0
+                self._read_journal()
             except BaseException:
                 self.close()
                 raise
+
+    def _read_journal(self) -> None:
+        if JOURNAL in self:
+            rows = self.rows(JOURNAL, self._journalled, self.steps)
+            changes = [json.loads(row.tobytes().rstrip(b"\0")) for row in rows[rows[:, 0] > 0]]
+            self.settings.after(changes)  # Fails now if one is malformed.
+            self.header.changes.extend(changes)
+            self._journalled = self.steps
 
     def _check_kind(self) -> None:
         if str(self._file.attrs.get("format")) != FORMAT:

@@ -8,17 +8,17 @@ structure (a new column, compression at the end) is written to another file and 
 import json
 import time
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
 
-from civa_engine.files import replacing
+from civa_engine.files import output_path, replacing
+from civa_engine.locks import locked
 from civa_engine.recording.distortion import Distortion
-from civa_engine.recording.format import Header
-from civa_engine.recording.lock import claim, release
+from civa_engine.recording.format import JOURNAL, JOURNAL_BYTES, Header
 from civa_engine.recording.reader import Recording
 from civa_engine.recording.step import SNAPSHOT_EVERY, Step
 
@@ -46,8 +46,12 @@ class Writer:
     def __init__(
         self, path: Path, header: Header, extras: Mapping[str, Any], *, force: bool
     ) -> None:
-        self.path, self._header, self._extras = path, header.model_copy(deep=True), extras
-        self._lock = claim(path, force=force)
+        self.path, self._header, self._extras = path, header, extras
+        with ExitStack() as held:
+            held.enter_context(claim(path))
+            output_path(path, force=force)
+            self._held = held.pop_all()
+        self._changes: dict[int, dict[str, Any]] = {}
         self._columns: dict[str, _Column] = {}
         self._file: h5py.File | None = None
         self._datasets: dict[str, h5py.Dataset] = {}
@@ -63,6 +67,9 @@ class Writer:
         row = step.columns() | self._distortion.measure(
             step.clean, step.attacked, step.eps, step.active
         )
+        if change := self._changes.get(self.steps):
+            text = json.dumps(change).encode().ljust(JOURNAL_BYTES, b"\0")
+            row[JOURNAL] = np.frombuffer(text, np.uint8)
         if step.snapshot:
             row |= dict(
                 zip(("snapshot/deter", "snapshot/surrogate"), step.snapshot.deter, strict=False)
@@ -91,10 +98,11 @@ class Writer:
             self._distortion.measure(last.clean, last.attacked, last.eps, last.active)
 
     def note_change(self, change: Mapping[str, Any]) -> None:
-        self._header.changes.append(dict(change))
-        if self._file:
-            self._file.attrs.modify("changes", json.dumps(self._header.changes))
-            self._file.flush()
+        """Record a change that acts from the next step on.
+
+        It goes into that step's row, because a reader, or a kill, could meet an attribute half written.
+        """
+        self._changes.setdefault(self.steps, {"step": self.steps}).update(change)
 
     def flush(self) -> None:
         if not self._waiting:
@@ -118,21 +126,28 @@ class Writer:
         self._file.flush()
         self._written, self._waiting, self._flushed = start + len(rows), [], time.monotonic()
 
-    def close(self, ended: str, *, compress: bool = True) -> None:
+    def close(
+        self, ended: str, *, compress: bool = True, random_return: float | None = None
+    ) -> None:
         """Finish the file. If the disk is too full to compress it, it stays usable as it is."""
         try:
             self.flush()
+            if self._file and compress:
+                later = [change for step, change in self._changes.items() if step < self.steps]
+                final = {"changes": self._header.changes + later, "random_return": random_return}
+                self._header = self._header.model_copy(update=final)
+                self._columns.pop(JOURNAL, None)
+                with suppress(OSError):
+                    self._rewrite(self._datasets, ended)
             if self._file:
+                self._file.attrs.modify("random_return", json.dumps(random_return))
                 self._file.attrs.modify("ended", ended)
                 self._file.flush()
-                if compress:
-                    with suppress(OSError):
-                        self._rewrite(self._datasets, ended)
         finally:
             with suppress(OSError, RuntimeError):
                 if self._file:
                     self._file.close()
-            release(self._lock)
+            self._held.close()
 
     def _rewrite(self, sources: Mapping[str, h5py.Dataset], ended: str = "") -> None:
         """Replace the file by one with the current columns: compressed if it has ended."""
@@ -163,6 +178,10 @@ class Writer:
         if not ended:
             self._file = h5py.File(self.path, "r+", locking=False)
             self._datasets = {name: self._file[name] for name in self._columns}
+
+
+def claim(path: Path) -> AbstractContextManager[None]:
+    return locked(path, f"Another run is recording to {path}. Choose another name.")
 
 
 def _column(name: str, shape: tuple[int, ...], dtype: Any) -> _Column:

@@ -8,6 +8,7 @@ from concurrent.futures.process import BrokenProcessPool
 from typing import Any, Protocol
 
 from civa_engine.errors import CivaError
+from civa_engine.notices import NOTICES
 from civa_engine.processes import die_with_parent, usable_cores
 from civa_engine.runtime import keep_freed_memory
 
@@ -36,6 +37,7 @@ def _gpus() -> list[str]:
 def _settle(cores: list[int], gpu: str | None) -> None:
     die_with_parent()
     keep_freed_memory()
+    NOTICES.disabled = True  # Planning has said it all, once.
     # Left alone, each worker's thread pools would spread over every core and crowd the others.
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, cores)

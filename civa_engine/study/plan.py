@@ -4,12 +4,13 @@ import math
 from collections.abc import Iterator
 from itertools import product
 
-from civa_engine.analysis.results import labels_of
+from civa_engine.analysis.episodes import labels_of
 from civa_engine.attacks import ATTACKS
 from civa_engine.defences import DEFENCES
 from civa_engine.episode.setup import Setup
 from civa_engine.episode_settings import EpisodeSettings
 from civa_engine.errors import CivaError, choose
+from civa_engine.notices import notice
 from civa_engine.places import DEFAULT_VICTIMS
 from civa_engine.study.folder import Job
 from civa_engine.study.spec import Grid, Study
@@ -35,6 +36,8 @@ def plan_jobs(study: Study) -> list[Job]:
             for settings, varied in _combinations(grid, victim):
                 setup = Setup(settings)
                 cells.setdefault(setup.key(0), (setup, varied, group))
+    for doubt in dict.fromkeys(x for setup, *_ in cells.values() for x in setup.notices):
+        notice(doubt)
     return [
         Job(
             key=setup.key(seed),

@@ -32,10 +32,18 @@ def run_study(
     index, count = _read_shard(shard)
     progress("Planning", 0, 0)
     jobs = plan_jobs(study)
-    folder.adopt(Plan(command=command, jobs=jobs), force=force)
-    missing = [job for job in jobs[index::count] if not folder.metrics(job)]
-    if not missing:
-        return
+    with folder.running(Plan(command=command, jobs=jobs), force=force):
+        if missing := list(filter(folder.lacks, jobs[index::count])):
+            _play(missing, folder, workers, scheduler, progress)
+
+
+def _play(
+    missing: list[Job],
+    folder: StudyFolder,
+    workers: int | None,
+    scheduler: str | None,
+    progress: Progress,
+) -> None:
     workers = min(workers or default_workers(), len(missing))
     executor: Executor = DaskExecutor(scheduler) if scheduler else LocalExecutor(workers)
     with closing(executor):
@@ -74,7 +82,7 @@ def forecast(
 ) -> Forecast:
     """Estimate a study from a short trial of CIVA's kind of work on each victim. Writes nothing."""
     jobs = plan_jobs(study)
-    missing = [job for job in jobs if not folder.metrics(job)]
+    missing = list(filter(folder.lacks, jobs))
     seconds = disk = 0.0
     trials: dict[str, tuple[float, float, float, float]] = {}
     for job in missing:
@@ -96,7 +104,7 @@ def forecast(
 
 def _trial(job: Job) -> tuple[float, float, float, float]:
     """Return seconds a plain step, seconds a gradient, bytes a step, and a natural episode's length."""
-    natural = job.settings.but(attack="none", options={}, detect=False, surrogate=None)
+    natural = job.settings.natural().but(detect=False)
     attacked = natural.but(attack="critic-pgd", eps=24, onset=0, steps=_TRIAL_STEPS)
     trial = tasks.play(
         job.model_copy(update={"settings": attacked, "keep": True, "digests": {}}), {}

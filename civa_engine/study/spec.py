@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import BeforeValidator, Field
 
 from civa_engine.episode_settings import DEFAULT_EPS, MAX_STEPS, Eps
-from civa_engine.errors import CivaError, choose
+from civa_engine.errors import CivaError, choose, plain_name
 from civa_engine.places import bundled_victims, resources
 from civa_engine.plugins import is_file
 from civa_engine.seeds import MAX_EPISODE_SEED
@@ -44,6 +44,13 @@ class Grid(Settings):
     detect: bool = Field(False, description="Score every step with the detectors.")
     controls: bool = Field(True, description="Add the three noise controls at each budget.")
 
+    def overridden(self, flags: Mapping[str, Any]) -> Self:
+        """Apply flags. One that varies a setting leaves the other settings' values alone."""
+        grid = self.parse(self.model_dump() | dict(flags), of="a grid")
+        named = set(map(plain_name, grid.set))
+        kept = {name: x for name, x in self.set.items() if plain_name(name) not in named}
+        return grid.but(set=kept | grid.set)
+
 
 class Study(Settings):
     grids: list[Grid]
@@ -70,12 +77,12 @@ class Study(Settings):
         def part(values: Mapping[str, Any], of_grid: bool) -> dict[str, Any]:
             return {name: x for name, x in values.items() if (name in Grid.model_fields) == of_grid}
 
-        grids = [
-            Grid.parse(part(written, True) | _spelled(table) | part(flags, True), of="a grid")
-            for table in tables
-        ]
+        flagged = part(flags, True)
+        grids = [Grid.parse(part(written, True) | _spelled(x), of="a grid") for x in tables]
         study = cls.parse({**part(written | flags, False), "grids": grids})
-        return study._anchored(_locate(source).parent) if source else study
+        if source:  # Only the paths that the file itself gives are relative to it.
+            study = study._anchored(_locate(source).parent).but(**part(flags, False))
+        return study.but(grids=[grid.overridden(flagged) for grid in study.grids])
 
     def _anchored(self, folder: Path) -> Self:
         """Make paths that lie beside the study file work from any working folder."""

@@ -3,12 +3,11 @@
 import tempfile
 from pathlib import Path
 
+from civa_engine.analysis.episodes import curves_of
 from civa_engine.analysis.metrics import metrics
-from civa_engine.analysis.results import curves_of
 from civa_engine.episode.fits import FitStore
 from civa_engine.episode.session import open_session
 from civa_engine.episode.setup import Setup
-from civa_engine.errors import CivaError
 from civa_engine.places import resources
 from civa_engine.progress import silent
 from civa_engine.recording.reader import Recording
@@ -17,7 +16,7 @@ from civa_engine.study.folder import Job, Outcome
 
 def fit(job: Job, shared: Path | None) -> dict[str, bytes]:
     """Return the files of the fits that a job needs. Shards meet in `shared`, to fit only once."""
-    setup, store = Setup(job.settings), FitStore(silent, shared)
+    setup, store = Setup(job.settings, job.digests), FitStore(silent, shared)
     paths = [fitted.path for fitted in (setup.fit(store), setup.calibration(store)) if fitted.path]
     return {path.name: path.read_bytes() for path in paths if not path.is_relative_to(resources())}
 
@@ -27,17 +26,14 @@ def play(job: Job, fits: dict[str, bytes]) -> Outcome:
         for name, data in fits.items():
             (Path(scratch) / name).write_bytes(data)
         path = Path(scratch) / "episode.h5"
-        with open_session(job.settings, fits=Path(scratch)) as session:
-            if changed := [
-                name for name, x in job.digests.items() if session.header.provenance[name] != x
-            ]:
-                raise CivaError(
-                    f"Its {changed[0].replace('_', ' ')} changed after the study began."
-                )
-            with session.recording(path, compress=job.keep):
-                session.writer.flush_seconds = 2
-                session.play(silent)
+        with (
+            open_session(Setup(job.settings, job.digests), fits=Path(scratch)) as session,
+            session.recording(path, compress=job.keep),
+        ):
+            session.writer.flush_seconds = 2
+            session.play(silent)
         with Recording(path) as recording:
+            kept = path.read_bytes() if job.keep else None
             return Outcome(
-                metrics(recording), curves_of(recording), path.read_bytes() if job.keep else None
+                metrics(recording), curves_of(recording), kept, recording.header.provenance
             )

@@ -7,6 +7,7 @@ import numpy as np
 
 from civa_engine.errors import CivaError
 from civa_engine.games import GameConfig
+from civa_engine.notices import notice
 from civa_engine.training.recipe import Recipe
 from civa_engine.victim.architecture import Architecture, Blueprint
 from civa_engine.victim.card import Stage
@@ -37,6 +38,8 @@ def origin_of(recipe: Recipe, parent: str | Path | None) -> Origin:
         raise CivaError(
             f"{parent} plays {folder.game.task}, not {recipe.task}. Name that task, or drop --from."
         )
+    for doubt in folder.notices:
+        notice(doubt)
     weights, card = folder.read_weights()
     lineage = card.stages(Victim(folder, weights, card).digest)
     return Origin(folder.game, folder.agent, weights, lineage)

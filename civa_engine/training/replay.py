@@ -32,7 +32,11 @@ class Replay:
 
     def add(self, rows: Rows) -> None:
         for name, column in self._columns.items():
-            column[self.added % self._rows] = rows[name]
+            if isinstance(column, np.memmap):
+                # A full disk fails a write with an error, but a mapped page with a crash.
+                with Path(column.filename or "").open("r+b") as file:
+                    file.seek(column.offset + self.added % self._rows * column.strides[0])
+                    file.write(np.asarray(rows[name], column.dtype).tobytes())
         self.added += 1
         if self.added % self._window == 0:
             self._unseen.extend((self.added - self._window, game) for game in range(self._games))

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
 
 from civa_engine.errors import CivaError
 from civa_engine.games import GameConfig, make_game
 from civa_engine.learning.mlp import Mlp
+from civa_engine.locks import locked
 from civa_engine.progress import Progress, silent
 from civa_engine.training.driving import Driving
 from civa_engine.training.learner import Learner
@@ -23,7 +23,7 @@ from civa_engine.training.replay import Replay
 from civa_engine.training.teachers import require_teacher, train_teacher
 from civa_engine.training.workspace import Workspace
 from civa_engine.victim.architecture import Blueprint
-from civa_engine.victim.card import Card
+from civa_engine.victim.card import FROM_TRAINING, Card
 from civa_engine.victim.folder import write_victim
 from civa_engine.victim.network import weight_shapes
 
@@ -48,16 +48,13 @@ def train(
         require_teacher(origin.game)
     make_game(origin.game).close()  # A wrong name must leave no folder behind.
     workspace = Workspace(folder, recipe, origin.lineage[-1].digest if origin.lineage else None)
-    try:
-        with FileLock(workspace.lock, timeout=0):
-            teach = partial(_teach, origin.game, recipe, progress)
-            teacher = workspace.teacher(teach) if recipe.guided else None
-            # A resumed run must not replay the games that it began with.
-            seeds = [[recipe.seed, workspace.counters()[0], game] for game in range(recipe.games)]
-            with closing(Players(origin.game, teacher, seeds, workers)) as players:
-                _Run(recipe, origin, command, workspace, players).play(progress)
-    except Timeout:
-        raise CivaError(f"Another run is training in {folder}. Choose another --out.") from None
+    with locked(workspace.replay, f"Another run is training in {folder}. Choose another --out."):
+        teach = partial(_teach, origin.game, recipe, progress)
+        teacher = workspace.teacher(teach) if recipe.guided else None
+        # A resumed run must not replay the games that it began with.
+        seeds = [[recipe.seed, workspace.counters()[0], game] for game in range(recipe.games)]
+        with closing(Players(origin.game, teacher, seeds, workers)) as players:
+            _Run(recipe, origin, command, workspace, players).play(progress)
     workspace.clean_up()
 
 
@@ -103,7 +100,8 @@ class _Run:
         self._learner = Learner(self._blueprint, recipe, weights, (visible, hidden))
         self._learner.state = workspace.restore(self._learner.state)
         rows = max(2 * recipe.length, min(recipe.capacity, recipe.steps) // recipe.games)
-        self._replay = Replay(workspace.replay, self._rows, rows, recipe.length + 1, added)
+        with workspace.reading(workspace.replay):
+            self._replay = Replay(workspace.replay, self._rows, rows, recipe.length + 1, added)
         self._curve = workspace.curve(up_to=self._steps)
         self._terms: dict[str, Any] = {}
 
@@ -176,7 +174,7 @@ class _Run:
             command=self._command,
             recipe=recipe.model_dump(exclude=set(OF_A_NEW_VICTIM if self._origin.lineage else ())),
             returns=final_returns(self._curve, self._steps),
-            returns_from="the last episodes of training",
+            returns_from=FROM_TRAINING,
             lineage=self._origin.lineage,
         )
         kept = {name: np.asarray(weights[name]) for name in weight_shapes(self._blueprint)}

@@ -3,12 +3,14 @@
 import csv
 import json
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
+from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from civa_engine.errors import CivaError
@@ -31,8 +33,9 @@ class Workspace:
         saved = self._scratch / "recipe.json"
         run = {"parent": parent, **recipe.model_dump()}
         if saved.exists():
-            before = json.loads(saved.read_bytes())
-            before = {"parent": before.pop("parent", None), **Recipe(**before).model_dump()}
+            with self.reading(saved):
+                before = json.loads(saved.read_bytes())
+                before = {"parent": before.pop("parent", None), **Recipe(**before).model_dump()}
             if changed := [name for name, value in run.items() if before[name] != value]:
                 raise CivaError(
                     f"{folder} holds an unfinished run with another {changed[0]} "
@@ -41,19 +44,30 @@ class Workspace:
         elif folder.exists() and any(folder.iterdir()):
             raise CivaError(f"{folder} is not empty. Choose another --out.")
         write_text(saved, json.dumps(run, indent=1))
-        self.lock = self._scratch / "lock"
+
+    @contextmanager
+    def reading(self, path: Path) -> Iterator[None]:
+        try:
+            yield
+        except (SafetensorError, ValueError, LookupError, EOFError, FileNotFoundError):
+            raise CivaError(
+                f"{path} is damaged, so this run cannot resume. Choose another --out, with "
+                f"--from {self.folder} if that holds weights already."
+            ) from None
 
     def teacher(self, train: Callable[[], Mlp]) -> Mlp:
         path = self._scratch / "teacher.safetensors"
         if not path.exists():
             write_arrays(path, train())
-        return load_file(path)
+        with self.reading(path):
+            return load_file(path)
 
     def counters(self) -> tuple[int, int, float]:
         """Return the rows added to the replay, the updates made and the seconds spent so far."""
         if not self._checkpoint.exists():
             return 0, 0, 0.0
-        added, updates, seconds = load_file(self._checkpoint)["counters"]
+        with self.reading(self._checkpoint):
+            added, updates, seconds = load_file(self._checkpoint)["counters"]
         return int(added), int(updates), float(seconds)
 
     def restore(self, fresh: LearnerState) -> LearnerState:
@@ -65,9 +79,10 @@ class Workspace:
     def curve(self, up_to: int) -> list[dict[str, Any]]:
         if not self._curve.exists():
             return []
-        rows = csv.DictReader(self._curve.read_text(encoding="utf-8").splitlines())
-        numbers = [{name: json.loads(x) for name, x in row.items() if x} for row in rows]
-        return [row for row in numbers if row["step"] <= up_to]
+        with self.reading(self._curve):
+            rows = csv.DictReader(self._curve.read_text(encoding="utf-8-sig").splitlines())
+            numbers = [{name: json.loads(x) for name, x in row.items() if x} for row in rows]
+            return [row for row in numbers if row["step"] <= up_to]
 
     def save(
         self, state: LearnerState, counters: tuple[int, int, float], curve: list[dict[str, Any]]

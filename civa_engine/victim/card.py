@@ -9,6 +9,7 @@ STAND_IN = (
     "Teacher-guided: a DreamerV3 network whose actor imitates a teacher with privileged state. "
     "It stands in for the paper's victim, which learned from reward."
 )
+FROM_TRAINING = "the last episodes of training"
 
 
 class Training(BaseModel):

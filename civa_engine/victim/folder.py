@@ -11,16 +11,16 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
-from safetensors import SafetensorError
-from safetensors.numpy import load_file
+from safetensors import SafetensorError, safe_open
 
 from civa_engine.errors import CivaError, choose
 from civa_engine.files import replacing, write_arrays, write_text
 from civa_engine.games import GameConfig, game_config
+from civa_engine.games.config import game_notices
 from civa_engine.places import bundled_victims
 from civa_engine.settings import explain
 from civa_engine.victim.architecture import Architecture
-from civa_engine.victim.card import Card
+from civa_engine.victim.card import FROM_TRAINING, Card
 from civa_engine.victim.checkpoint import read_checkpoint
 
 _CONFIG, _WEIGHTS, _CARD = "config.yaml", "weights.safetensors", "card.json"
@@ -35,6 +35,18 @@ class VictimFolder:
     weights_file: Path
     game: GameConfig
     agent: Architecture
+    notices: tuple[str, ...]
+    """Where the game that we play may differ from the one that it was trained on."""
+
+    @property
+    def files(self) -> list[Path]:
+        """All that loading it reads."""
+        markers = [*self.root.glob("ckpt/**/latest"), self.weights_file.with_name("done")]
+        return [self.weights_file, self.root / _CONFIG, self._card_file, *markers]
+
+    @property
+    def _card_file(self) -> Path:
+        return self.root / ("scores.jsonl" if self.official else _CARD)
 
     @property
     def official(self) -> bool:
@@ -58,13 +70,20 @@ class VictimFolder:
             weights, updates = read_checkpoint(self.weights_file)
             return weights, self.read_card().model_copy(update={"updates": updates})
         try:
-            return load_file(self.weights_file), self.read_card()
+            with safe_open(self.weights_file, "np") as file:
+                names = file.keys()
+                kinds = {name: file.get_slice(name).get_dtype() for name in names}
+                if tiny := [name for name, kind in kinds.items() if kind == "F4" or "_E" in kind]:
+                    raise CivaError(
+                        f"The parameter {tiny[0]} of {self.name} is {kinds[tiny[0]]}. "
+                        "Save the weights in 16 bits or more."
+                    )
+                return {name: file.get_tensor(name) for name in names}, self.read_card()
         except SafetensorError as error:
             raise CivaError(f"{self.weights_file} is damaged: {error}.") from None
 
     def read_card(self) -> Card:
-        path = self.root / ("scores.jsonl" if self.official else _CARD)
-        if not path.exists():
+        if not (path := self._card_file).exists():
             return Card()
         try:
             text = path.read_text(encoding="utf-8-sig")
@@ -73,7 +92,7 @@ class VictimFolder:
             # A run that is still training may have written half of its last line.
             rows = [json.loads(line) for line in text.splitlines()[-20:] if line.endswith("}")]
             scores = [row["episode/score"] for row in rows if "episode/score" in row]
-            return Card(returns=scores, returns_from="the last episodes of training")
+            return Card(returns=scores, returns_from=FROM_TRAINING)
         except ValidationError as error:
             raise CivaError(f"{path} is damaged: {explain(error)}") from None
         except ValueError as error:
@@ -100,8 +119,16 @@ def find_victim(name: str | Path) -> VictimFolder:
     root = next((p for p in [path, *path.resolve().parents][:5] if (p / _CONFIG).is_file()), None)
     if root is None:
         raise CivaError(f"{path} is not a victim: there is no {_CONFIG} in it or above it.")
-    game, agent = _read_config(root / _CONFIG)
-    return VictimFolder(label, root, _weights_file(path), game, agent)
+    config = _read_config(root / _CONFIG)
+    task, env = str(config["task"]), config.get("env")
+    try:
+        game, agent = game_config(task, env), Architecture.model_validate(config["agent"])
+    except ValidationError as error:
+        raise CivaError(f"{root / _CONFIG} cannot be used: {explain(error)}") from None
+    weights = _weights_file(path)
+    doubts = game_notices(task, env, official=weights.name != _WEIGHTS)
+    notices = tuple(f"{root / _CONFIG}: {doubt}" for doubt in doubts)
+    return VictimFolder(label, root, weights, game, agent, notices)
 
 
 def write_victim(
@@ -123,7 +150,7 @@ def write_card(root: Path, card: Card) -> None:
     write_text(root / _CARD, card.model_dump_json(indent=1) + "\n")
 
 
-def _read_config(path: Path) -> tuple[GameConfig, Architecture]:
+def _read_config(path: Path) -> dict[str, Any]:
     if path.stat().st_size > _MAX_CONFIG_BYTES:
         raise CivaError(f"{path} is over 1 MB, so it is not a DreamerV3 config.")
     try:
@@ -139,12 +166,7 @@ def _read_config(path: Path) -> tuple[GameConfig, Architecture]:
         )
     if not {"agent", "task"} <= keys:
         raise CivaError(f"{path} is not a DreamerV3 config: it lacks `agent` or `task`.")
-    try:
-        return game_config(str(config["task"]), config.get("env")), Architecture.model_validate(
-            config["agent"]
-        )
-    except ValidationError as error:
-        raise CivaError(f"{path} cannot be used: {explain(error)}") from None
+    return dict(config)
 
 
 def _weights_file(path: Path) -> Path:

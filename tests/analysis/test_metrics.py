@@ -8,7 +8,6 @@ from skimage.metrics import structural_similarity
 
 from civa_engine import Recording, find_shifts, metrics
 from civa_engine.analysis.policy import action_kl
-from civa_engine.analysis.statistics import drop_percent, estimate, holm, paired_p
 from civa_engine.recording.distortion import ssim
 from civa_engine.victim.distributions import Categorical, Normal
 
@@ -98,26 +97,3 @@ def test_a_higher_threshold_keeps_fewer_joint_shifts():
     with Recording(sample("walker")) as recording:
         loose, strict = (set(find_shifts(recording, deviations=count).steps) for count in (1, 4))
     assert strict < loose
-
-
-def test_intervals_cover_the_mean_about_95_times_in_100():
-    samples = np.random.default_rng(0).normal(size=(100, 40))
-    assert 88 <= sum(found.low < 0 < found.high for found in map(estimate, samples)) <= 99
-
-
-def test_training_seeds_widen_the_interval():
-    values, groups = [0.0] * 20 + [10.0] * 20, ["a"] * 20 + ["b"] * 20
-    assert estimate(values).low > 3
-    assert estimate(values, groups)[:3] == (5, 0, 10)
-
-
-def test_drop_percent_keeps_its_sign_and_is_missing_near_zero():
-    assert drop_percent(np.array([-10, -10]), np.array([-15, -15])).mean == 50
-    assert drop_percent(np.array([-1, 1, 2]), np.array([-5, -5, -5])).text() == "n/a"
-
-
-def test_five_pairs_can_never_be_significant():
-    assert paired_p(np.ones(5)) == 0.0625
-    assert paired_p(np.ones(20)) < 0.001
-    assert paired_p(np.zeros(20)) == 1
-    np.testing.assert_allclose(holm([0.04, 0.01, 0.03]), [0.06, 0.03, 0.06])

@@ -4,13 +4,14 @@ import multiprocessing
 import os
 import shutil
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ORACLE, made_up_step, sample, write_plugin, write_steps
+from helpers import BLIND, IDLE, ORACLE, made_up_step, play_here, sample, write_plugin, write_steps
 from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
-from PySide6.QtGui import QDropEvent
-from PySide6.QtWidgets import QApplication, QDialogButtonBox
+from PySide6.QtGui import QDropEvent, QWheelEvent
+from PySide6.QtWidgets import QApplication, QDialogButtonBox, QMessageBox
 
 from civa_app.window.application import make_application
 from civa_app.window.branch_dialog import BranchDialog
@@ -59,7 +60,7 @@ def user(qtbot, tmp_path, monkeypatch):
     before, window = set(multiprocessing.active_children()), MainWindow()
     window.appear()
     yield User(qtbot, window)
-    window.close()
+    window.quit()
     assert "fault of its own" not in window.notice.text.text()
     assert set(multiprocessing.active_children()) <= before
     window.deleteLater()
@@ -286,3 +287,87 @@ def test_pictures_fill_the_panel_equally_whenever_they_are_opened(user):
         sizes = np.array([image.getViewBox().size().toTuple() for image in images])
         assert np.ptp(sizes, axis=0).max() < 2
         assert count * sizes[0, 1] > 0.7 * canvas.height()
+
+
+def test_the_wheel_over_eps_loses_nothing_and_an_error_stays_until_dismissed(user):
+    window, model, eps = user.window, user.model, user.window.run_form.numbers["eps"]
+    window.notice.say("An earlier error.")
+    window.live.start(EpisodeSettings(victim="pong", attack="noise", onset=0))
+    user.until(lambda: model.tracks)
+    window.timeline.speed.setCurrentText("Fastest")
+    centre = QPointF(eps.rect().center())
+    for turn in range(400):
+        angle = QPoint(0, 120 if turn // 20 % 2 else -120)
+        keys, phase = Qt.KeyboardModifier.NoModifier, Qt.ScrollPhase.NoScrollPhase
+        wheel = QWheelEvent(
+            centre, centre, QPoint(), angle, Qt.MouseButton.NoButton, keys, phase, False
+        )
+        QApplication.sendEvent(eps, wheel)
+        user.qtbot.wait(5)
+    recording = model.main.recording
+    user.until(lambda: recording.settings_at(recording.steps).eps == eps.value())
+    assert window.live.path
+    live = list(recording.header.changes)
+    user.press(Key.Key_Period, CTRL)
+    user.until(lambda: recording.ended)
+    assert len(live) > 20
+    assert recording.header.changes[: len(live)] == live
+    assert [recording.settings_at(t).eps for t in range(recording.steps)] == recording[
+        "eps"
+    ].tolist()
+
+    window.open([sample("pong"), sample("walker")])
+    window.open([sample("pong")])
+    assert (window.notice.isVisible(), window.notice.text.text()) == (True, "An earlier error.")
+    user.click(window.notice.dismiss)
+    assert not window.notice.isVisible()
+
+
+def test_an_edited_plugin_runs_neither_for_the_natural_episode_nor_from_a_study(
+    user, toy, run, tmp_path
+):
+    window = user.window
+    defence = write_plugin(tmp_path, BLIND, "Defence", "filter.py")
+    attack = write_plugin(tmp_path, IDLE)
+    study = play_here(tmp_path / "study", victims=toy, attacks=attack, seeds=1, keep="none")
+    window.open([run(toy, defence=defence).path])
+    for path in map(Path, (attack, defence)):
+        path.write_text(f"open({str(tmp_path / 'ran')!r}, 'w')\n{path.read_text()}")
+    user.press(Key.Key_N, CTRL)
+    user.until(lambda: "filter.py has changed" in window.notice.text.text())
+    window.open([study])
+    user.until(lambda: window.findChild(StudyDialog))
+    dialog = window.findChild(StudyDialog)
+    assert "changed no pixel" in dialog.notes.text()
+    user.click_row(dialog.table, 1)
+    user.click_row(dialog.episodes, 0)
+    user.until(lambda: "mine.py has changed" in window.notice.text.text())
+    assert not (tmp_path / "ran").exists()
+    dialog.close()
+
+
+def test_exports_wait_in_a_queue_that_can_be_seen_and_closing_asks(user, tmp_path):
+    window = user.window
+    window.open([sample("pong")])
+    user.press(Key.Key_E, CTRL)
+    dialog = window.findChild(ExportDialog)
+    dialog.kind.setCurrentText("steps")
+    for name in ("a.csv", "b.csv", "dropped.csv", "c.csv", "wrong.txt"):
+        dialog.write(tmp_path / name)
+    dialog.close()
+    assert "a.csv, b.csv, dropped.csv and 2 more" in window.status.queue.text()
+    window.status.queue.menu().actions()[2].trigger()
+
+    def finish_then_close():
+        window.close()
+        (question,) = (box for box in window.findChildren(QMessageBox) if box.isVisible())
+        assert window.isVisible()
+        user.click(question.defaultButton())
+
+    finish_then_close()
+    user.until(lambda: "wrong.txt" in window.notice.text.text())
+    assert window.isVisible()
+    dialog.write(tmp_path / "d.csv")
+    finish_then_close()
+    user.until(lambda: not window.isVisible())
+    assert sorted(path.stem for path in tmp_path.glob("*.csv")) == list("abcd")

@@ -11,8 +11,8 @@ from helpers import made_up_header, sample
 from PIL import Image
 
 from civa_engine import CivaError, Recording, Results, export, figure
+from civa_engine.analysis.episodes import labels_of
 from civa_engine.analysis.metrics import TITLES
-from civa_engine.analysis.results import labels_of
 from civa_engine.analysis.tables import tables
 from civa_engine.figures.report import write_report
 from civa_engine.study.folder import Job, Outcome, Plan, StudyFolder

@@ -1,13 +1,14 @@
 """One contract for every game."""
 
 import hashlib
+import os
 import subprocess
 import sys
 from contextlib import closing
 
 import numpy as np
 import pytest
-from helpers import python
+from helpers import DATA, civa, python
 from PIL import Image
 
 from civa_engine.errors import CivaError
@@ -17,6 +18,7 @@ from civa_engine.games import game_config, make_game, renderer
 TASKS = {
     "dmc_walker_walk": 15,
     "dmc_cup_catch": 5,
+    "dmc_lqr_lqr_2_1": 1,
     "atari_pong": 300,
     "crafter_reward": 600,
     "toy_catch": 40,
@@ -88,7 +90,8 @@ def test_a_misspelt_game_gets_the_nearest_name(task, nearest):
 
 def test_the_renderer_is_the_users_own_or_the_first_that_draws(monkeypatch):
     monkeypatch.setattr(renderer.sys, "platform", "linux")
-    monkeypatch.setattr(renderer, "draws", lambda backend: backend == "osmesa")
+    monkeypatch.setattr(renderer, "draws", lambda backend: backend != "egl")
+    monkeypatch.setenv(renderer._TRIED, "")
     monkeypatch.setenv("MUJOCO_GL", "glfw")
     assert renderer.choose_renderer() == "glfw"
     monkeypatch.setenv("MUJOCO_GL", "")
@@ -112,3 +115,67 @@ def test_dmc_frames_are_those_of_the_official_render_call():
             np.testing.assert_array_equal(
                 game.frame(), game.env.physics.render(64, 64, camera_id=0)
             )
+
+
+def configured(task, **keys):
+    return closing(make_game(game_config(task, {task.partition("_")[0]: keys})))
+
+
+def test_a_task_that_draws_its_model_gets_the_same_one_every_time():
+    def springs():
+        with configured("dmc_lqr_lqr_2_1") as game:
+            return game.env.physics.model.jnt_stiffness.tolist()
+
+    assert springs() == springs()
+
+
+def test_the_size_of_crafters_world_and_the_length_of_an_atari_game_are_honoured():
+    with configured("crafter_reward", area=[32, 32]) as game:
+        game.reset(0)
+        assert game.env._world.area == (32, 32)
+    with configured("atari_pong", length=12) as game:
+        game.reset(0)
+        assert [game.step(np.array(0)).over for _ in range(3)] == [False, False, True]
+
+
+def test_the_centred_floor_is_the_one_that_mujoco_drew_up_to_version_3_11():
+    then, errors = np.asarray(Image.open(DATA / "walker-mujoco-3.11.png"), int), {}
+    for floor in ("centre", "corner"):
+        with configured("dmc_walker_walk", floor=floor) as game:
+            game.reset(0)
+            errors[floor] = np.abs(game.frame() - then).mean()
+    assert errors["centre"] < 1.5 < 6 < errors["corner"]
+
+
+def test_any_size_that_a_config_allows_is_drawn():
+    with configured("dmc_walker_walk", size=[512, 512], quality="fast") as game:
+        game.reset(0)
+        assert game.frame()[:32].any()
+
+
+@pytest.mark.parametrize(
+    ("task", "keys", "message"),
+    [("dmc_walker_walk", {"camera": 9}, "no camera 9"), ("atari_warlords", {}, "cannot play it")],
+)
+def test_what_a_simulator_cannot_do_is_refused_by_name(task, keys, message):
+    with pytest.raises(CivaError, match=message):
+        configured(task, **keys)
+
+
+@pytest.mark.parametrize("backend", ["nonsense", "glfw"])
+def test_a_renderer_that_cannot_draw_is_named(backend, tmp_path):
+    environment = {name: x for name, x in os.environ.items() if "DISPLAY" not in name}
+    result = civa("run", "--out", tmp_path / "a.h5", env=environment | {"MUJOCO_GL": backend})
+    assert result.returncode == 2
+    assert f"MUJOCO_GL={backend}" in result.stderr.splitlines()[-1]
+    assert "Traceback" not in result.stderr
+
+
+def test_a_simulation_that_diverges_ends_its_episode(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # MuJoCo writes a log.
+    with configured("dmc_lqr_lqr_6_2", repeat=25) as game:
+        game.reset(0)
+        actions = np.random.default_rng(0).uniform(-1, 1, (40, 2))
+        outcome = next(x for x in map(game.step, actions) if x.over)
+        assert "MuJoCo gave up" in outcome.fault
+        assert game.frame().shape == (64, 64, 3)

@@ -29,7 +29,7 @@ for trial in range(100):
             traces = {"late": np.float32(index)} if index > 5 else {}
             writer.append(made_up_step(index, traces=traces))
             if index % 7 == 3:
-                writer.note_change({"step": index, "eps": 24})
+                writer.note_change({"eps": index})
             os.write(speak, b".")
         writer.close("horizon")
         os._exit(0)
@@ -60,6 +60,8 @@ def test_a_hundred_kills_lose_no_flushed_step(tmp_path):
             assert recording.steps in (steps, steps + 1)
             assert recording.state == "interrupted" or recording.steps == 60
             assert_whole(recording)
+            changed = range(4, recording.steps, 7)
+            assert recording.header.changes == [{"step": t, "eps": t - 1} for t in changed]
 
 
 def test_a_full_disk_leaves_the_steps_so_far_and_a_plain_message(tmp_path, monkeypatch):

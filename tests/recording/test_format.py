@@ -6,7 +6,7 @@ import shutil
 import h5py
 import numpy as np
 import pytest
-from helpers import DATA, made_up_header, made_up_step, sample, write_steps
+from helpers import DATA, made_up_header, made_up_step, python, sample, write_steps
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -162,3 +162,35 @@ def test_bookmarks_leave_the_recording_alone_and_stay_with_their_episode(path):
     assert path.read_bytes() == before
     with Recording(shutil.copy(sample("pong"), path)) as another:
         assert read_bookmarks(another) == {}
+
+
+def test_a_follower_sees_every_change_while_another_process_makes_thousands(tmp_path):
+    code = """
+    from pathlib import Path
+    from helpers import Writer, made_up_header, made_up_step
+    writer = Writer(Path(sys.argv[1]), made_up_header(1500), {}, force=False)
+    writer.flush_seconds = 0
+    for index in range(1500):
+        writer.note_change({"eps": 1, "enabled": True})
+        writer.note_change({"eps": index % 256})
+        writer.append(made_up_step(index))
+    writer.close("horizon")
+    """
+    with python(code, path := tmp_path / "a.h5") as writer:
+        while not path.exists():
+            assert writer.poll() is None
+        with Recording(path) as follower:
+            while not follower.ended:
+                follower.refresh()
+                assert len(follower.header.changes) == follower.steps
+    with h5py.File(path) as file:
+        assert "journal" not in file
+        assert json.loads(file.attrs["changes"])[300] == {"step": 300, "eps": 44, "enabled": True}
+
+
+def test_streams_and_fields_that_a_reader_does_not_know_or_find_do_no_harm(path):
+    with h5py.File(path, "r+") as file:
+        file["attacked/mood"], file.attrs["weather"] = np.zeros(5), '"fine"'
+        del file.attrs["random_return"], file.attrs["card"]
+    with Recording(path) as recording:
+        assert metrics(recording)["return"] == 10

@@ -1,7 +1,6 @@
 """Studies, played by real worker processes."""
 
 import csv
-import json
 import shutil
 import subprocess
 import sys
@@ -9,11 +8,10 @@ import time
 
 import psutil
 import pytest
-from helpers import assert_same_episode, civa, make_toy_victim, write_plugin
+from helpers import assert_same_episode, civa, make_toy_victim, play_here, write_plugin
 
 from civa_engine import CivaError, Recording, Results, evaluate
 from civa_engine.analysis.tables import tables
-from civa_engine.study import tasks
 from civa_engine.study.folder import StudyFolder
 from civa_engine.study.plan import plan_jobs
 from civa_engine.study.run import forecast, run_study
@@ -183,14 +181,7 @@ def test_groups_defences_and_detectors_reach_the_tables(toy, tmp_path, monkeypat
         "controls": False,
         "seeds": 2,
     }
-    jobs, folder = plan_jobs(Study.read(None, keys)), StudyFolder(tmp_path / "study")
-    (folder.root).mkdir()
-    (folder.root / "plan.json").write_text(
-        json.dumps({"jobs": [job.model_dump(mode="json") for job in jobs]})
-    )
-    for job in jobs:
-        folder.store(job, tasks.play(job, tasks.fit(job, None)))
-    attacks, detectors = tables(Results([folder.root]))
+    attacks, detectors = tables(Results([play_here(tmp_path / "study", **keys)]))
     assert [row.heads for row in attacks.rows] == [
         ("natural", "", "4"),
         ("natural + bit-depth", "", "4"),

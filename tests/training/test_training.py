@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from civa_engine import CivaError, load_victim
-from civa_engine.episode.check import natural_returns
+from civa_engine.episode.check import play_naturally
+from civa_engine.errors import plain_words
 from civa_engine.games import game_config
 from civa_engine.learning.mlp import forward
 from civa_engine.learning.ppo import Ppo, Rollout
@@ -16,6 +17,7 @@ from civa_engine.training import losses, trainer
 from civa_engine.training.players import Players
 from civa_engine.training.recipe import PRESETS, Recipe, make_recipe
 from civa_engine.training.replay import Replay
+from civa_engine.training.workspace import Workspace
 from civa_engine.victim.distributions import Normal
 from civa_engine.victim.folder import find_victim
 
@@ -49,7 +51,7 @@ def test_it_learns_catch_from_pixels_and_reward_alone_across_an_interruption(tmp
 
     assert seen[0] == 2008
     assert not load_victim(tmp_path).card.guided
-    returns = natural_returns(str(tmp_path), range(10), silent)
+    returns = [episode.score for episode in play_naturally(str(tmp_path), range(10), silent)]
     assert np.mean(returns) > 15  # Random play scores 0, and the best 40.
     assert sorted(path.name for path in tmp_path.iterdir()) == [
         "card.json",
@@ -110,6 +112,26 @@ def test_a_run_goes_on_from_a_victim_even_an_unfinished_one_and_keeps_its_lineag
     moved = {name: np.abs(after[name] - before[name]).max() for name in before}
     assert max(x for name, x in moved.items() if name.startswith("pol/")) == 0
     assert 0 < moved["enc/cnn0/kernel"] < 0.01
+
+
+@pytest.mark.parametrize(
+    "name", ["training/checkpoint.safetensors", "training/recipe.json", "training/replay/frame.npy"]
+)
+def test_a_damaged_run_is_refused_with_its_file_and_a_remedy(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(Workspace, "clean_up", lambda _: None)
+    trainer.train(recipe := make_recipe("cpu", BRIEF | {"steps": 4}), tmp_path)
+    (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:50])
+    with pytest.raises(CivaError, match=f"{name.removesuffix('/frame.npy')} is damaged.*--from"):
+        trainer.train(recipe, tmp_path)
+
+
+def test_the_replay_meets_a_full_disk_as_an_error_and_not_as_a_crash(tmp_path):
+    replay = Replay(tmp_path, rows := {"frame": np.ones((2, 3))}, rows=10, window=4, added=0)
+    (tmp_path / "frame.npy").unlink()
+    (tmp_path / "frame.npy").symlink_to("/dev/full")
+    with pytest.raises(OSError, match="No space") as raised:
+        replay.add(rows)
+    assert "disk is full" in plain_words(raised.value)
 
 
 def test_a_parent_keeps_its_game_and_its_network(toy, tmp_path):

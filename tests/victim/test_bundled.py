@@ -39,3 +39,15 @@ def test_its_fits_ship_with_it(name, attack):
 
     fitted = Setup(EpisodeSettings(victim=name, attack=attack)).fit(FitStore(refuse))
     assert fitted.path.is_relative_to(resources())
+
+
+def test_attacks_lower_the_walkers_return_and_noise_does_not(run):
+    def score(attack):
+        played = (run("walker", attack, onset=30, steps=130, seed=seed) for seed in (0, 1))
+        return sum(each["reward"][30:].sum() for each in played)
+
+    natural = score("none")
+    kept = {attack: score(attack) / natural for attack in ("noise", "civa", "mad", "drift")}
+    assert kept["noise"] > 0.97
+    assert kept["civa"] < 0.95
+    assert max(kept["mad"], kept["drift"]) < 0.7

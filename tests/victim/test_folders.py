@@ -4,15 +4,17 @@ import os
 import pickle
 import shutil
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import DATA, ORACLE
+from helpers import DATA, ORACLE, edit_config
 from hypothesis import given
 from hypothesis import strategies as st
-from ruamel.yaml import YAML
+from safetensors.numpy import load_file, save_file
 
 from civa_engine import CivaError, load_victim
 from civa_engine.victim.checkpoint import read_checkpoint
+from civa_engine.victim.folder import find_victim
 
 ORIGINAL = ORACLE / "discrete" / "logdir"
 
@@ -32,15 +34,6 @@ def saved_agent():
         "params": {name: x.copy() for name, x in weights.items()},
         "counters": {"updates": updates},
     }
-
-
-def edit_config(folder, key, value):
-    config = section = YAML(typ="safe").load(folder / "config.yaml")
-    *parents, last = key.split(".")
-    for parent in parents:
-        section = section[parent]
-    section[last] = value
-    YAML(typ="safe").dump(config, folder / "config.yaml")
 
 
 def is_the_original(name):
@@ -144,6 +137,8 @@ def test_older_and_broken_configs_are_refused(folder, text, named):
     [
         ("enc/mlp0/kernel", np.ones((2, 2), np.float32), "vector observations"),
         ("con/head/logit/bias", np.array([np.nan], np.float32), "con/head/logit/bias.*NaN"),
+        ("con/head/logit/bias", np.array([1e300]), "con/head/logit/bias.*infinity in float32"),
+        ("con/head/logit/bias", np.array([1], np.int8), "con/head/logit/bias.* is int8"),
         ("con/head/logit/bias", np.array([None]), "type object"),
     ],
 )
@@ -189,3 +184,40 @@ def test_a_truncated_checkpoint_is_always_a_plain_error(tmp_path_factory, share)
 def test_the_version_1_victim_still_opens():
     victim = load_victim(DATA / "version1" / "victim")
     assert (victim.game.task, victim.blueprint.actions, victim.card.updates) == ("toy_catch", 3, 1)
+
+
+def test_weights_in_eight_bits_are_refused_and_in_bfloat16_load(toy, tmp_path):
+    path = shutil.copytree(toy, tmp_path / "copy") / "weights.safetensors"
+    weights = load_file(path)
+    save_file({name: x.astype(jnp.bfloat16) for name, x in weights.items()}, path)
+    assert load_victim(path).digest != load_victim(toy).digest
+    save_file({name: x.astype(jnp.float8_e4m3fn) for name, x in weights.items()}, path)
+    with pytest.raises(CivaError, match=r"parameter \w+/.* is F8_E4M3"):
+        load_victim(path)
+
+
+def test_an_empty_section_asks_for_the_defaults_and_a_malformed_one_is_refused(folder):
+    edit_config(folder, "env.crafter", None)
+    assert is_the_original(folder)
+    for key in ("env.crafter", "env"):
+        edit_config(folder, key, [1])
+        with pytest.raises(CivaError, match=r"env.crafter must hold keys"):
+            load_victim(folder)
+
+
+def test_a_key_of_the_game_is_honoured_or_named_on_every_run(folder, run, caplog):
+    run(folder, "none", steps=2)
+    assert not caplog.messages
+    edit_config(folder, "env.crafter.length", 3)
+    edit_config(folder, "env.crafter.monsters", False)
+    assert [run(folder, "none").steps for _ in range(2)] == [3, 3]
+    assert ["env.crafter.monsters" in message for message in caplog.messages] == [True, True]
+
+
+def test_an_official_dmc_run_is_asked_which_floor_it_knows(tmp_path):
+    folder = shutil.copytree(ORACLE / "continuous" / "logdir", tmp_path / "run")
+    (doubt,) = find_victim(folder).notices
+    assert "floor: centre" in doubt
+    edit_config(folder, "env.dmc.floor", "centre")
+    assert (find_victim(folder).notices, find_victim(folder).game.floor) == ((), "centre")
+    assert not find_victim("walker").notices

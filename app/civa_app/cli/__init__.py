@@ -7,7 +7,9 @@ import sys
 import typer
 
 from civa_app.cli import episodes, information, studies, training, windows
+from civa_app.cli.console import SayOnce
 from civa_engine.errors import plain_words
+from civa_engine.notices import NOTICES
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.callback(invoke_without_command=True)(windows.launch)
@@ -30,6 +32,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Our NumPy products are small, and idle BLAS threads would spin on JAX's cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    NOTICES.addHandler(SayOnce())
+    NOTICES.propagate = False
     try:
         app(prog_name="civa")
     except Exception as error:

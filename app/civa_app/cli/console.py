@@ -1,6 +1,7 @@
 """Results go to standard output, and everything else to standard error."""
 
 import json
+import logging
 import shlex
 import sys
 import time
@@ -24,6 +25,19 @@ _LOG_SECONDS = 15
 
 def say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
+
+
+class SayOnce(logging.Handler):
+    """Prints the engine's notices. A command may play many episodes that each have the same."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (message := record.getMessage()) not in self._said:
+            self._said.add(message)
+            say(message)
 
 
 def given(**values: Any) -> dict[str, Any]:

@@ -54,6 +54,7 @@ def run(
     )
     settings |= {"set": assignments(set_ or []), "aware": not unaware, "detect": detect}
     with progress_bar() as progress:
+        progress("Loading the victim", 0, 0)
         recording = api.run(victim, attack, out=out, force=force, progress=progress, **settings)
     _conclude(recording)
 
@@ -79,6 +80,7 @@ def branch(
 ) -> None:
     """Replay a recording up to a step, then play on under other settings."""
     from civa_engine import api
+    from civa_engine.analysis.metrics import repeated
     from civa_engine.recording.reader import Recording
     from civa_engine.settings import assignments
 
@@ -88,18 +90,17 @@ def branch(
         until=until,
         enabled=enabled,
         victim=victim,
-        options=assignments(set_) if set_ else None,
+        set=assignments(set_ or []),
     )
     with progress_bar() as progress, Recording(file) as original:
-        recording = api.branch(original, step, out=out, force=force, progress=progress, **changes)
+        recording = api.branch(
+            original, step, out=out, repeats=repeats, force=force, progress=progress, **changes
+        )
         more: dict[str, Any] = {"original_return": float(original["reward"].sum(dtype=float))}
-        if repeats:
-            from civa_engine.episode.branch import paired_difference
-
-            difference = paired_difference(original, step, changes, repeats, progress)
-            more["paired_difference"] = (
-                f"{difference.text()} (changed minus unchanged, 95%, n = {repeats})"
-            )
+    if difference := repeated(recording):
+        more["paired_difference"] = (
+            f"{difference.text()} (changed minus unchanged, 95%, n = {repeats})"
+        )
     _conclude(recording, **more)
 
 
@@ -107,13 +108,14 @@ def metrics(
     files: Annotated[list[Path], Argument(help="Recordings.")], as_json: Json = False
 ) -> None:
     """Print the return, Action-KL, TempAbs, SSIM and more of each recording."""
-    from civa_engine.analysis.metrics import summary
+    from civa_engine.analysis.metrics import summary, warn_of
     from civa_engine.recording.reader import Recording
 
     rows = []
     for file in files:
         with Recording(file) as recording:
             rows.append(summary(recording))
+            warn_of(recording)
     show(rows, as_json)
 
 
@@ -135,6 +137,8 @@ def fit(
         given(victim=victim, attack=attack, eps=eps, defence=defence, detect=detect)
     )
     setup = Setup(settings.with_assignments(assignments(set_ or [])))
+    for doubt in setup.notices:
+        say(doubt)
     with progress_bar() as progress:
         fits = [setup.fit(FitStore(progress)), setup.calibration(FitStore(progress))]
     if not setup.has_fit:

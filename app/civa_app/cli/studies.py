@@ -62,21 +62,17 @@ def evaluate(
     force: Force = False,
 ) -> None:
     """Play a resumable study, and write its table and report."""
-    from civa_engine.settings import assignments
+    from civa_engine.settings import sweeps
     from civa_engine.study.folder import StudyFolder
     from civa_engine.study.spec import Study
 
-    varied = {
-        name: [x.strip() for x in values.split(",")]
-        for name, values in assignments(set_ or []).items()
-    }
     keys = given(
         victims=victim,
         attacks=attack,
         eps=eps,
         defences=defence,
         surrogate=surrogate,
-        set=varied or None,
+        set=sweeps(set_ or []) or None,
     )
     keys |= given(
         seeds=seeds, first_seed=first_seed, onset=onset, steps=steps, controls=controls, keep=keep
@@ -122,6 +118,8 @@ def _report(root: Path) -> Any:
     for table in tables(results):
         print(f"\n{table.title}")
         print_table(text_lines(table, str, lambda text, best: f"{text} *" if best else text))
+        for caution in table.cautions:
+            print(caution)
     if results.missing:
         print(f"\n{len(results.missing)} episodes are missing:")
         for job, error in sorted(results.missing, key=lambda pair: not pair[1])[:_MISSING_LISTED]:

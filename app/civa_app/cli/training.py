@@ -1,11 +1,12 @@
 """The commands that make and check a victim."""
 
 from pathlib import Path
+from statistics import fmean
 from typing import Annotated
 
 from typer import Argument, Option
 
-from civa_app.cli.console import Set, given, progress_bar, say, show, typed_command
+from civa_app.cli.console import Force, Set, given, progress_bar, say, show, typed_command
 from civa_engine.errors import CivaError
 
 
@@ -55,10 +56,12 @@ def check(
         bool, Option("--critic", help="Also correlate the critic with the return that followed.")
     ] = False,
     save: Annotated[bool, Option("--save", help="Put these returns on the victim's card.")] = False,
+    force: Force = False,
 ) -> None:
     """Play clean episodes, and set their returns beside the victim's own record."""
     from civa_engine.analysis.statistics import estimate
-    from civa_engine.episode.check import critic_correlation, natural_returns
+    from civa_engine.episode.check import critic_correlation, play_naturally
+    from civa_engine.victim.card import FROM_TRAINING
     from civa_engine.victim.folder import find_victim, write_card
     from civa_engine.victim.victim import load_victim
 
@@ -71,13 +74,22 @@ def check(
         raise CivaError(
             "An official run folder has no card, and CIVA never writes to one. Drop --save."
         )
+    # Returns from training are in its curve too. Any others are nowhere else.
+    if save and card.returns and card.returns_from != FROM_TRAINING and not force:
+        raise CivaError(
+            f"The card of {victim} already holds {len(card.returns)} returns. "
+            "Pass --force to replace them."
+        )
     print(card.describe())
     with progress_bar() as progress:
-        returns = [round(score, 1) for score in natural_returns(victim, seeds, progress)]
+        played = play_naturally(victim, seeds, progress)
+        returns = [round(episode.score, 1) for episode in played]
         found = {
             "returns": ", ".join(map(str, returns)),
             "mean": estimate(returns).text(1),
             "own_record": card.score,
+            "mean_value": fmean(episode.value for episode in played),
+            "discounted_return": fmean(episode.followed for episode in played),
         }
         if critic:
             found["critic_correlation"] = critic_correlation(victim, seeds, progress)

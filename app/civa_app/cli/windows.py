@@ -48,7 +48,8 @@ def view(
     from civa_app.display import window_problem
     from civa_engine.files import output_path
 
-    picture = screenshot and output_path(screenshot, force=force)
+    files = [file.expanduser() for file in files]
+    picture = screenshot and output_path(screenshot, force=force, inputs=files)
     if problem := window_problem():
         if not picture:
             raise CivaError(
@@ -58,4 +59,4 @@ def view(
         os.environ.update(QT_QPA_PLATFORM="offscreen", QT_LOGGING_RULES="default.warning=false")
     from civa_app.window.application import show_window
 
-    show_window([file.expanduser() for file in files], step, picture)
+    show_window(files, step, picture)

@@ -49,11 +49,11 @@ def show_window(
             _photograph(application, window, screenshot)
             return
         for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: QTimer.singleShot(0, window.close))
+            signal.signal(number, lambda *_: QTimer.singleShot(0, window.quit))
         settle_garbage()
         application.exec()
     finally:
-        window.close()
+        window.quit()
 
 
 def _replay(window: MainWindow, files: Sequence[Path], step: int | None) -> None:

@@ -1,6 +1,5 @@
 """Exporting, with a preview. A worker draws both, by the code that `civa export` uses."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -61,20 +60,25 @@ class ExportDialog(QDialog):
         self._refresh()
 
     def write(self, path: Path) -> None:
-        self._ask("export", path, done=lambda path: self.status.setText(f"Wrote {path}"))
+        # A failure goes to the main window, since this dialog may be closed by then.
+        if self._ask("export", path, done=self._wrote, title=path.name):
+            self.status.setText(f"{path.name} is in the queue.")
+
+    def _wrote(self, path: Path) -> None:
+        self.status.setText(f"Wrote {path}")
 
     def _refresh(self) -> None:
-        self._ask("preview", done=self._show)
+        if self._ask("preview", done=self._show, failed=self._failed):
+            self.status.setText("Drawing…")
 
-    def _ask(self, job: str, *arguments: Path, done: Callable[[Any], object]) -> None:
+    def _ask(self, job: str, *arguments: Path, **how: Any) -> bool:
         try:
             options = ExportOptions.parse(self.form.changes())
         except CivaError as error:
             self.status.setText(str(error))
-            return
-        self.status.setText("Drawing…")
-        what = (self.kind.currentText(), self._sources, *arguments, options)
-        self._worker.ask(job, *what, done=done, failed=self._failed)
+            return False
+        self._worker.ask(job, self.kind.currentText(), self._sources, *arguments, options, **how)
+        return True
 
     def _failed(self, message: str) -> None:
         self._show("")

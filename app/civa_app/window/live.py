@@ -32,10 +32,11 @@ class Live(QObject):
     def busy(self) -> bool:
         return self._player.job == "play"
 
-    def start(self, settings: EpisodeSettings) -> None:
+    def start(self, settings: EpisodeSettings, recorded: dict[str, Any] | None = None) -> None:
+        """`recorded` holds the hashes of an episode that is to be played again."""
         self.stop()
         self._wanted = new_recording_path(settings.file_stem())
-        self._player.ask("play", settings, self._wanted)
+        self._player.ask("play", settings, recorded, self._wanted)
         self.changed.emit()
 
     def stop(self) -> None:

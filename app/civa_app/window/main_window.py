@@ -19,6 +19,7 @@ from PySide6.QtWidgets import (
 )
 
 from civa_app.window.branch_dialog import BranchDialog
+from civa_app.window.closing import Closing
 from civa_app.window.export_dialog import ExportDialog
 from civa_app.window.live import Live
 from civa_app.window.menus import Menus
@@ -44,6 +45,7 @@ from civa_engine.errors import plain_words
 from civa_engine.places import new_recording_path
 from civa_engine.plugins import is_file
 from civa_engine.recording.commands import reproduce
+from civa_engine.recording.description import hashes_of
 
 FULL_SIZE = QSize(1440, 860)
 _RECENT = 10
@@ -78,7 +80,10 @@ class MainWindow(QMainWindow):
 
         for source in (model, self.player, self.tasks):
             source.failed.connect(self.notice.say)
+        for worker in (self.player, self.tasks):
+            worker.noticed.connect(self.notice.say)
         model.opened.connect(self._opened)
+        self._closing = Closing(self, self.tasks)
         self.browser.chosen.connect(lambda paths, beside: self.open(paths, beside=beside))
         self._catalogued, self._remember = False, remember
         QApplication.instance().focusChanged.connect(self._focused)  # type: ignore[union-attr]
@@ -163,16 +168,22 @@ class MainWindow(QMainWindow):
                 dialog.repeats.value(),
                 path,
                 done=arrived,
+                title=f"the branch at {step}",
             )
 
         dialog.accepted.connect(ask)
         dialog.open()
 
     def compare_with_natural(self) -> None:
-        natural = self.model.main.recording.settings.but(attack="none", options={}, surrogate=None)
-        path = new_recording_path(natural.file_stem())
+        recording = self.model.main.recording
+        natural, hashes = recording.settings.natural(), hashes_of(recording.header.provenance)
         self.tasks.ask(
-            "record", natural, path, done=lambda path: self.model.open([path], beside=True)
+            "record",
+            natural,
+            hashes,
+            new_recording_path(natural.file_stem()),
+            done=lambda path: self.model.open([path], beside=True),
+            title="the natural episode",
         )
 
     def export(self) -> None:
@@ -192,7 +203,14 @@ class MainWindow(QMainWindow):
         paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
         self.open(paths, beside=bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier))
 
+    def quit(self) -> None:
+        self._closing.now()
+
     def closeEvent(self, event: QCloseEvent) -> None:
+        if self.tasks.queue:
+            event.ignore()
+            self._closing.ask()
+            return
         if self._remember and self.isVisible():
             self.preferences.setValue("geometry", self.saveGeometry())
             self.preferences.setValue("layout", self.saveState())
@@ -262,7 +280,7 @@ class MainWindow(QMainWindow):
             self.load_catalogue()
 
     def _opened(self) -> None:
-        self.notice.say(self.model.mismatch())
+        self.notice.remark(self.model.mismatch())
         names = [track.recording.path.name for track in self.model.tracks]
         self.setWindowTitle(" – ".join([*names[:1], "CIVA"]))
         if names and not self._catalogued:

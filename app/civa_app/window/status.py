@@ -1,34 +1,80 @@
 """Telling the user what the window is waiting for, and what went wrong."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QProgressBar, QStatusBar, QToolButton
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QMenu, QProgressBar, QStatusBar, QToolButton
 
 from civa_app.window.theme import label
 from civa_app.window.workers import Worker
 
+_SHOWN = 3
+
 
 class Notice(QFrame):
-    """A message that stays until it is dismissed or replaced."""
+    """Errors and cautions, which stay until they are dismissed, and a remark on what is open."""
 
     def __init__(self) -> None:
         super().__init__()
         self.setObjectName("notice")
-        self.text, dismiss = label(wrap=True), QToolButton(text="Dismiss", autoRaise=True)
+        self._kept: list[str] = []
+        self._remark = ""
+        self.text, self.dismiss = label(wrap=True), QToolButton(text="Dismiss", autoRaise=True)
         self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(10, 4, 4, 4)
         layout.addWidget(self.text, 1)
-        layout.addWidget(dismiss)
-        dismiss.clicked.connect(self.hide)
+        layout.addWidget(self.dismiss)
+        self.dismiss.clicked.connect(self._dismissed)
         self.hide()
 
     def say(self, message: str) -> None:
-        self.text.setText(message)
-        self.setVisible(bool(message))
+        if message and message not in self._kept:
+            self._kept.append(message)
+            self._show()
+
+    def remark(self, message: str) -> None:
+        """Replace the last remark, which was about other recordings."""
+        self._remark = message
+        self._show()
+
+    def _dismissed(self) -> None:
+        self._kept, self._remark = self._kept[_SHOWN:], ""
+        self._show()
+
+    def _show(self) -> None:
+        waiting = len(self._kept[_SHOWN:])
+        lines = [
+            *self._kept[:_SHOWN],
+            self._remark,
+            f"Dismiss these to see {waiting} more." if waiting else "",
+        ]
+        self.text.setText("\n".join(line for line in lines if line))
+        self.setVisible(bool(self.text.text()))
+
+
+class Queue(QToolButton):
+    """The files that are still to be written. Choosing one from its menu cancels it."""
+
+    def __init__(self, worker: Worker) -> None:
+        super().__init__(autoRaise=True, popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+        self._worker = worker
+        self.setMenu(QMenu(self))
+        worker.queue_changed.connect(self._show)
+        self._show()
+
+    def _show(self) -> None:
+        jobs = self._worker.queue
+        self.menu().clear()
+        for job in jobs:
+            action = self.menu().addAction(f"Cancel {job.title}".replace("&", "&&"))
+            action.triggered.connect(lambda _=False, job=job: self._worker.withdraw(job))
+        names = ", ".join(job.title for job in jobs[:_SHOWN])
+        more = f" and {len(jobs) - _SHOWN} more" if len(jobs) > _SHOWN else ""
+        self.setText(f"To write: {names}{more}  ".replace("&", "&&"))
+        self.setVisible(bool(jobs))
 
 
 class Status(QStatusBar):
-    def __init__(self, *workers: Worker) -> None:
+    def __init__(self, player: Worker, tasks: Worker) -> None:
         super().__init__(sizeGripEnabled=False)
         self.text, self.device = label(), label("", "muted")
         self._bar, self._cancel = (
@@ -39,9 +85,11 @@ class Status(QStatusBar):
         self.setFixedHeight(26)
         for widget in (self.text, self._bar, self._cancel):
             self.addWidget(widget)
+        self.queue = Queue(tasks)
+        self.addPermanentWidget(self.queue)
         self.addPermanentWidget(self.device)
         self._waits: dict[Worker, tuple[str, int, int]] = {}
-        for worker in workers:
+        for worker in (player, tasks):
             worker.progressed.connect(
                 lambda *progress, worker=worker: self._update(worker, progress)
             )

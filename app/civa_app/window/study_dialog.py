@@ -14,8 +14,8 @@ from civa_app.window.workers import Worker
 
 class StudyDialog(QDialog):
     chosen = Signal(list, bool)
-    replay = Signal(object)
-    """The settings of an episode whose recording was not kept."""
+    replay = Signal(object, object)
+    """The settings and hashes of an episode whose recording was not kept."""
 
     def __init__(
         self, parent: QWidget, folder: Path, tables: list[dict[str, Any]], worker: Worker
@@ -68,8 +68,8 @@ class StudyDialog(QDialog):
         fill_table(self.episodes, rows, range(len(rows)))
 
     def _open(self, index: int) -> None:
-        _, _, path, natural, settings = self._episodes[index]
+        _, _, path, natural, again = self._episodes[index]
         if path:
             self.chosen.emit(list(dict.fromkeys(filter(None, [path, natural]))), False)
         else:
-            self.replay.emit(settings)
+            self.replay.emit(*again)

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from multiprocessing.connection import Connection
-from typing import Any, NamedTuple
+from typing import Any
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
@@ -13,10 +14,14 @@ _POLL_MS = 10
 _GRACE_SECONDS = 3
 
 
-class _Job(NamedTuple):
+@dataclass(eq=False)
+class Job:
+    name: str
     arguments: tuple[Any, ...]
     done: Callable[[Any], object] | None
     failed: Callable[[str], object] | None
+    title: str
+    """What the user is shown of a job that writes a file. Other jobs have none."""
 
 
 class Worker(QObject):
@@ -25,21 +30,28 @@ class Worker(QObject):
     progressed = Signal(str, int, int)
     """An empty label means that there is nothing to wait for."""
     told = Signal(object)
+    noticed = Signal(str)
     failed = Signal(str)
+    queue_changed = Signal()
     finished = Signal(str)
     """A job of this name ended, in whatever way."""
 
     def __init__(self, parent: QObject, started: Child | None = None) -> None:
         super().__init__(parent)
         self._child = started
-        self._waiting: dict[str, _Job] = {}
-        self._current: tuple[str, _Job] | None = None
+        self._waiting: list[Job] = []
+        self._current: Job | None = None
         self._timer = QTimer(self, interval=_POLL_MS)
         self._timer.timeout.connect(self._poll)
 
     @property
     def job(self) -> str | None:
-        return self._current[0] if self._current else None
+        return self._current.name if self._current else None
+
+    @property
+    def queue(self) -> list[Job]:
+        """The unfinished jobs that write a file, in order."""
+        return [job for job in (self._current, *self._waiting) if job and job.title]
 
     def ask(
         self,
@@ -47,10 +59,21 @@ class Worker(QObject):
         *arguments: Any,
         done: Callable[[Any], object] | None = None,
         failed: Callable[[str], object] | None = None,
+        title: str = "",
     ) -> None:
-        """Queue a job, in place of any of the same name that has not begun."""
-        self._waiting[name] = _Job(arguments, done, failed)
+        """Queue a job. One with no title only answers a question, and replaces any like it that waits."""
+        self._waiting = [job for job in self._waiting if job.title or job.name != name]
+        self._waiting.append(Job(name, arguments, done, failed, title))
         self._next()
+        if title:
+            self.queue_changed.emit()
+
+    def withdraw(self, job: Job) -> None:
+        if job is self._current:
+            self.cancel()
+        elif job in self._waiting:
+            self._waiting.remove(job)
+            self.queue_changed.emit()
 
     def command(self, *command: Any) -> None:
         self._send("command", command)
@@ -75,7 +98,7 @@ class Worker(QObject):
 
     def _wait_for_last_word(self, pipe: Connection) -> None:
         with suppress(EOFError, OSError):
-            while pipe.poll(_GRACE_SECONDS) and pipe.recv()[0] in ("progress", "news"):
+            while pipe.poll(_GRACE_SECONDS) and pipe.recv()[0] in ("progress", "news", "notice"):
                 pass
 
     def _send(self, kind: str, body: Any) -> None:
@@ -88,9 +111,8 @@ class Worker(QObject):
             return
         if not self._child or not self._child.process.is_alive():
             self._child = start()
-        name = next(iter(self._waiting))
-        self._current = (name, self._waiting.pop(name))
-        self._send("job", (name, self._current[1].arguments))
+        self._current = self._waiting.pop(0)
+        self._send("job", (self._current.name, self._current.arguments))
         self._timer.start()
 
     def _poll(self) -> None:
@@ -109,17 +131,21 @@ class Worker(QObject):
                 self.progressed.emit(*body)
             elif kind == "news":
                 self.told.emit(body)
+            elif kind == "notice":
+                self.noticed.emit(body)
             else:
                 self._conclude(kind, body)
 
     def _conclude(self, kind: str, body: Any) -> None:
         assert self._current
-        (name, job), self._current = self._current, None
+        job, self._current = self._current, None
         self._timer.stop()
         self.progressed.emit("", 0, 0)
-        self.finished.emit(name)
+        self.finished.emit(job.name)
         self._next()
         if kind == "done" and job.done:
             job.done(body)
         elif kind == "failed":
             (job.failed or self.failed.emit)(body)
+        if job.title:
+            self.queue_changed.emit()

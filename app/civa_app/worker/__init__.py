@@ -1,5 +1,6 @@
 """The far side of the window's pipes: processes that do whatever could stall it."""
 
+import logging
 import multiprocessing
 import signal
 import time
@@ -11,6 +12,7 @@ from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
 from civa_engine.errors import plain_words
+from civa_engine.notices import NOTICES
 from civa_engine.processes import die_with_parent
 
 _PROGRESS_SECONDS = 0.05
@@ -51,6 +53,15 @@ class Link:
             wait = False
 
 
+class _Forward(logging.Handler):
+    def __init__(self, pipe: Connection) -> None:
+        super().__init__()
+        self._pipe = pipe
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._pipe.send(("notice", record.getMessage()))
+
+
 class Child(NamedTuple):
     process: Any
     pipe: Connection
@@ -70,6 +81,7 @@ def _serve(pipe: Connection, warm: bool) -> None:
     """Run one job after another, each a function in `jobs`, until the window hangs up."""
     die_with_parent()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    NOTICES.addHandler(_Forward(pipe))
     # By name, so that the window can import this module without importing JAX.
     jobs = import_module(f"{__name__}.jobs")
     with suppress(EOFError, ConnectionError, KeyboardInterrupt):

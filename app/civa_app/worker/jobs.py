@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from civa_app.worker import Link
+from civa_engine.analysis.metrics import repeated, warn_of
 from civa_engine.episode_settings import EpisodeSettings
 from civa_engine.errors import CivaError
 from civa_engine.figures.options import ExportOptions
+from civa_engine.recording.description import hashes_of
 from civa_engine.recording.reader import Recording
 from civa_engine.runtime import device_name, keep_freed_memory
 
@@ -47,12 +49,16 @@ def describe_plugin(link: Link, kind: str, path: str) -> dict[str, Any]:
     return (ATTACKS if kind == "attack" else DEFENCES).describe(path)
 
 
-def play(link: Link, settings: EpisodeSettings, path: Path) -> None:
+def play(
+    link: Link, settings: EpisodeSettings, recorded: dict[str, Any] | None, path: Path
+) -> None:
     """Record a live episode, never running further ahead than the window allows."""
     from civa_engine.episode.session import open_session
+    from civa_engine.episode.setup import Setup
 
     keep_freed_memory()
-    with open_session(settings, link.progress) as session, session.recording(path):
+    link.progress("Loading the victim", 0, 0)
+    with open_session(Setup(settings, recorded), link.progress) as session, session.recording(path):
         session.writer.flush_seconds = _FLUSH_SECONDS
         episode, allowed = session.episode, 1
         session.step()
@@ -69,29 +75,30 @@ def play(link: Link, settings: EpisodeSettings, path: Path) -> None:
                     session.change(value)
             if episode.index < allowed:
                 session.step()
+    with Recording(path) as recording:
+        warn_of(recording)
 
 
-def record(link: Link, settings: EpisodeSettings, path: Path) -> Path:
+def record(link: Link, settings: EpisodeSettings, recorded: dict[str, Any], path: Path) -> Path:
     from civa_engine.episode.session import record
+    from civa_engine.episode.setup import Setup
 
-    record(settings, path, progress=link.progress)
+    link.progress("Loading the victim", 0, 0)
+    record(Setup(settings, recorded), path, progress=link.progress)
     return path
 
 
 def branch(
     link: Link, source: Path, step: int, changes: dict[str, Any], repeats: int, path: Path
 ) -> tuple[Path, str]:
-    from civa_engine.episode.branch import branch, paired_difference
+    from civa_engine.api import branch
 
-    with Recording(source) as original:
-        branch(original, step, changes, path, progress=link.progress)
-        if not repeats:
-            return path, ""
-        difference = paired_difference(original, step, changes, repeats, link.progress).text()
-        return (
-            path,
-            f"Over {repeats} pairs of futures, the change moves the return by {difference} (95% interval).",
-        )
+    with branch(source, step, out=path, repeats=repeats, progress=link.progress, **changes) as new:
+        difference = repeated(new)
+    if not difference:
+        return path, ""
+    moved = f"the change moves the return by {difference.text()} (95% interval)"
+    return path, f"Over {repeats} pairs of futures, {moved}."
 
 
 def minds_eye(link: Link, source: Path, step: int) -> tuple[int, Any]:
@@ -121,9 +128,7 @@ def browse(link: Link, folder: Path) -> list[tuple[Any, ...]]:
     for path in sorted(folder.glob("[!.]*.h5"), reverse=True)[:_BROWSED]:
         with suppress(CivaError), Recording(path) as each:
             score = round(float(each["reward"].sum()), 1)
-            rows.append(
-                (path, Path(each.settings.victim).name, each.label, each.settings.seed, score)
-            )
+            rows.append((path, Path(each.victim).name, each.label, each.settings.seed, score))
     return rows
 
 
@@ -132,24 +137,20 @@ def read_study(link: Link, folder: Path) -> list[dict[str, Any]]:
     from civa_engine.analysis.results import Results
     from civa_engine.analysis.tables import tables
     from civa_engine.figures.tables import text_lines
-    from civa_engine.study.folder import StudyFolder
 
     link.progress("Reading the study", 0, 0)
-    settings = {repr(job.labels): job.settings for job in StudyFolder(folder).plan().jobs}
     found = []
     for table in tables(Results([folder])):
-        natural = table.section.natural()
-        twins = {pair: each.recording for pair, each in natural.episodes.items()} if natural else {}
         episodes = [
             [
                 (
-                    pair[1],
+                    x.pair[1],
                     x.metrics["return"],
                     x.recording,
-                    twins.get(pair),
-                    settings[repr(x.labels)],
+                    x.baseline and x.baseline.recording,
+                    (x.description.first, hashes_of(x.description.provenance)),
                 )
-                for pair, x in row.cell.episodes.items()
+                for x in row.cell.episodes
             ]
             for row in table.rows
         ]
@@ -157,6 +158,11 @@ def read_study(link: Link, folder: Path) -> list[dict[str, Any]]:
             table, str, lambda text, best: text.replace(" ", " *\n" if best else "\n", 1)
         )
         found.append(
-            {"title": table.title, "lines": lines, "episodes": episodes, "notes": table.notes}
+            {
+                "title": table.title,
+                "lines": lines,
+                "episodes": episodes,
+                "notes": table.notes + table.cautions,
+            }
         )
     return found

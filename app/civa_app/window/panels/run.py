@@ -95,11 +95,11 @@ class RunPanel(Panel):
 
     def rebuild(self) -> None:
         """Start from the settings of the recording on screen, where its victim is at hand."""
-        settings = self.model.main.recording.settings if self.model.tracks else None
-        if settings and not self._live.path and settings.victim in self.victim.entries:
-            self.victim.select(settings.victim)
+        recording = self.model.main.recording if self.model.tracks else None
+        if recording and not self._live.path and recording.victim in self.victim.entries:
+            self.victim.select(recording.victim)
             for name, box in self.numbers.items():
-                box.setValue(getattr(settings, name) or 0)
+                box.setValue(getattr(recording.settings, name) or 0)
 
     def show_catalogue(self, catalogue: dict[str, Any]) -> None:
         for kind, choice in self.methods.items():
