@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from civa_engine.analysis.cautions import announce
 from civa_engine.analysis.metrics import warn_of
 from civa_engine.analysis.results import Results
 from civa_engine.episode_settings import EpisodeSettings
@@ -103,7 +104,8 @@ def evaluate(
         force=force,
         progress=progress,
     )
-    return write_report(folder.root)
+    announce(results := write_report(folder.root))
+    return results
 
 
 def figure(kind: str, *sources: Source, **options: Any) -> "Figure":

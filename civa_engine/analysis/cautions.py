@@ -6,8 +6,18 @@ from civa_engine.analysis.cells import Section, grouped
 from civa_engine.analysis.metrics import changed_nothing
 from civa_engine.analysis.results import Results
 from civa_engine.analysis.statistics import PREVIEW_BELOW
+from civa_engine.notices import notice
 
 _FILES_LISTED = 5
+
+
+def announce(results: Results) -> None:
+    """Tell the user what a figure, or a program that reads the results, has no notes to say."""
+    for doubt in left_out(results):
+        notice(doubt)
+    for section in results.sections:
+        for doubt in about_episodes(section):
+            notice(f"{section.title}: {doubt}")
 
 
 def left_out(results: Results) -> Iterator[str]:

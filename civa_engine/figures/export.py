@@ -14,7 +14,6 @@ from civa_engine.figures.options import KINDS, ExportOptions
 from civa_engine.figures.style import Drawing, styled
 from civa_engine.figures.tables import as_latex, as_markdown, step_rows, table_rows
 from civa_engine.files import as_csv, output_path, replacing, write_text
-from civa_engine.notices import notice
 from civa_engine.progress import Progress, silent
 from civa_engine.recording.reader import Recording
 from civa_engine.study.folder import StudyFolder
@@ -137,13 +136,10 @@ def _files(sources: Sources) -> Iterator[Path]:
 
 def _results(sources: Sources, *, unfinished: bool = False) -> Results:
     results = Results(sources, unfinished=unfinished)
-    doubts = list(cautions.left_out(results))
     if not results.episodes:
-        raise CivaError(" ".join(["There is no finished episode to show.", *doubts]))
-    for section in results.sections:
-        doubts += (f"{section.title}: {doubt}" for doubt in cautions.about_episodes(section))
-    for doubt in doubts:
-        notice(doubt)
+        reasons = cautions.left_out(results)
+        raise CivaError(" ".join(["There is no finished episode to show.", *reasons]))
+    cautions.announce(results)
     return results
 
 
