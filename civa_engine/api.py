@@ -7,45 +7,59 @@ from typing import TYPE_CHECKING, Any
 from civa_engine.analysis.cautions import announce
 from civa_engine.analysis.metrics import warn_of
 from civa_engine.analysis.results import Results
-from civa_engine.episode_settings import EpisodeSettings
-from civa_engine.errors import CivaError
+from civa_engine.base.files import output_path
+from civa_engine.base.places import new_recording_path
+from civa_engine.base.progress import Progress, silent
 from civa_engine.figures.options import ExportOptions
-from civa_engine.files import output_path
-from civa_engine.places import new_recording_path
-from civa_engine.progress import Progress, silent
+from civa_engine.recording.episode_settings import EpisodeSettings
 from civa_engine.recording.reader import Recording
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from civa_engine.victim.victim import Victim
+    from civa_engine.attacks import Attack
+    from civa_engine.defences import Defence
+    from civa_engine.victims.own.agent import Agent
+    from civa_engine.victims.victim import Victim
 
 Source = str | Path | Recording
 
 
 def run(
-    victim: "str | Path | Victim",
-    attack: str | Path = "civa",
+    victim: "str | Path | Victim | Agent",
+    attack: "str | Path | Attack | type[Attack]" = "civa",
     *,
+    defence: "str | Path | Defence | type[Defence]" = "none",
     set: Mapping[str, Any] | None = None,
     out: str | Path | None = None,
     force: bool = False,
     progress: Progress = silent,
     **settings: Any,
 ) -> Recording:
-    """Record one episode. `settings` are `eps`, `onset`, `steps`, `seed`, `defence` and so on."""
-    name, recorded = str(victim), {}
-    if not isinstance(victim, str | Path):
-        if not victim.intact:
-            raise CivaError(
-                "A victim is frozen. Save the changed weights in a folder, and load that."
-            )
-        name, recorded = victim.name, {"victim": victim.digest}
-    asked = EpisodeSettings.parse({**_renamed(settings), "victim": name, "attack": str(attack)})
-    path = Path(out or new_recording_path(asked.file_stem())).expanduser()
+    """Record one episode.
+
+    Args:
+        victim: A bundled name, a run folder, an agent's file, an `Agent`, or a loaded victim.
+        attack: A name, a Python file, or an `Attack` or its class.
+        defence: The same, for a `Defence`.
+        set: The attack's settings by name, and the defence's as `defence.NAME`.
+        out: The file to write. By default, a new one in the recordings folder.
+        force: Replace `out` if it exists.
+        progress: Told what is being done, how much is done, and of how much.
+        **settings: `eps`, `onset`, `until`, `steps`, `seed`, `aware`, `surrogate`, `detect`, and
+            for a checkpoint that does not record them, `task` and `classes`.
+
+    Raises:
+        CivaError: For anything that you can put right.
+    """
+    from civa_engine.episode.objects import named
     from civa_engine.episode.session import record
     from civa_engine.episode.setup import Setup
 
+    given = _renamed(settings | {"victim": victim, "attack": attack, "defence": defence})
+    given, recorded = named(given)
+    asked = EpisodeSettings.parse(given)
+    path = Path(out or new_recording_path(asked.file_stem())).expanduser()
     record(Setup(asked.with_assignments(set or {}), recorded), path, force=force, progress=progress)
     return _checked(path)
 
@@ -61,16 +75,27 @@ def branch(
     progress: Progress = silent,
     **changes: Any,
 ) -> Recording:
-    """Replay a recording up to `step`, then play on with another `attack`, `eps`, `set` or `until`.
+    """Replay a recording up to a step, then play on under other settings.
 
-    `enabled` switches the same attack on or off. With `repeats`, the new recording's
-    `header.parent` holds the paired difference in return.
+    Args:
+        source: The recording, or its path.
+        step: The first step that is played anew.
+        out: The file to write.
+        set: Settings of the attack to change.
+        repeats: Also play this many pairs of futures, and keep their `paired_difference` in the
+            new recording's `header.parent`.
+        force: Replace `out` if it exists.
+        progress: As for `run`.
+        **changes: Another `attack`, `eps` or `until`; `enabled`, to switch the same attack on or
+            off; or `victim`, to say where the recorded one lies here.
     """
     with Recording(_path(source)) as original:
         path = output_path(out, force=force, inputs=[original.path])
         from civa_engine.episode import branch
+        from civa_engine.episode.objects import named
 
-        changes |= {"options": dict(set)} if set else {}
+        changes, _ = named(_renamed(changes))
+        changes |= {"options": changes.get("options", {}) | dict(set)} if set else {}
         branch.branch(
             original, step, changes, path, repeats=repeats, force=force, progress=progress
         )
@@ -88,9 +113,22 @@ def evaluate(
     progress: Progress = silent,
     **keys: Any,
 ) -> Results:
-    """Play a study into a folder and write its report. `keys` are those of a study file."""
+    """Play a study into a folder, or resume it there, and write its report.
+
+    It starts worker processes, so a script must call it under `if __name__ == "__main__":`.
+
+    Args:
+        study: A TOML file, or a preset such as `quick`.
+        out: The study's folder.
+        workers: How many processes play. By default, one for each core or GPU.
+        scheduler: The address of a Dask cluster to play on.
+        shard: `I/N` plays every Nth episode, from the Ith.
+        force: Let finished episodes that the study no longer names drop out of its tables.
+        progress: As for `run`.
+        **keys: Those of a study file, such as `victims`, `attacks`, `eps`, `set` and `seeds`.
+    """
     from civa_engine.figures.report import write_report
-    from civa_engine.study.folder import StudyFolder
+    from civa_engine.recording.study_folder import StudyFolder
     from civa_engine.study.run import run_study
     from civa_engine.study.spec import Study
 
@@ -109,7 +147,13 @@ def evaluate(
 
 
 def figure(kind: str, *sources: Source, **options: Any) -> "Figure":
-    """Draw recordings or studies as a matplotlib figure."""
+    """Draw recordings or studies as a matplotlib figure.
+
+    Args:
+        kind: `frames`, `logits`, `heatmaps`, `dynamics`, `spectrum`, `budget` or `returns`.
+        *sources: Recordings, their paths, or study folders.
+        **options: `width`, `at`, `order`, `labels`, `style` and `axis`, as for `civa export`.
+    """
     from civa_engine.figures.export import draw
 
     return draw(
@@ -125,7 +169,16 @@ def export(
     force: bool = False,
     **options: Any,
 ) -> None:
-    """Write a figure, table or video, in the format that the suffix of `out` names."""
+    """Write a figure, a table or a video.
+
+    Args:
+        kind: A kind of `figure`, or `table`, `steps` or `video`.
+        *sources: Recordings, their paths, or study folders.
+        out: The file to write. Its suffix picks the format.
+        data: Also write a figure's numbers to this CSV file.
+        force: Replace files that exist.
+        **options: Those of `figure`, and `start`, `stop` and `fps`.
+    """
     from civa_engine.figures import export
 
     export.export(

@@ -6,11 +6,11 @@ import sys
 
 import civa_engine
 from civa_app.cli.console import progress_bar
+from civa_engine.base.places import bundled_victims, resources
+from civa_engine.base.runtime import keep_freed_memory
 from civa_engine.episode.fits import FitStore
 from civa_engine.episode.setup import Setup
-from civa_engine.episode_settings import EpisodeSettings
-from civa_engine.places import bundled_victims, resources
-from civa_engine.runtime import keep_freed_memory
+from civa_engine.recording.episode_settings import EpisodeSettings
 
 ATTACKS = ("civa", "drift", "uap", "pa-ad")
 ONSET, STEPS = 30, 110

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from civa_engine.episode_settings import EpisodeSettings
-from civa_engine.places import bundled_victims
+from civa_engine.base.places import bundled_victims
+from civa_engine.recording.episode_settings import EpisodeSettings
 from civa_engine.recording.format import GameInfo, Header
 from civa_engine.recording.reader import Recording
 from civa_engine.recording.step import SNAPSHOT_EVERY, Snapshot, Step
@@ -41,11 +41,11 @@ def python(code, *arguments, **options):
 
 def make_toy_victim(folder, seed=0):
     from civa_engine.games import game_config
-    from civa_engine.victim.architecture import Blueprint
-    from civa_engine.victim.card import Card
-    from civa_engine.victim.folder import write_victim
-    from civa_engine.victim.network import initial_weights
-    from civa_engine.victim.sizes import architecture_of
+    from civa_engine.victims.card import Card
+    from civa_engine.victims.dreamer.architecture import Blueprint
+    from civa_engine.victims.dreamer.formats.official import write_victim
+    from civa_engine.victims.dreamer.network import initial_weights
+    from civa_engine.victims.dreamer.sizes import architecture_of
 
     game, agent = game_config("toy_catch"), architecture_of("tiny")
     weights = initial_weights(
@@ -155,8 +155,8 @@ def edit_config(folder, key, value):
 
 def play_here(folder, study=None, **keys):
     """Play a study in this process, which is quicker than starting its workers."""
+    from civa_engine.recording.study_folder import Plan, StudyFolder
     from civa_engine.study import tasks
-    from civa_engine.study.folder import Plan, StudyFolder
     from civa_engine.study.plan import plan_jobs
     from civa_engine.study.spec import Study
 

@@ -11,7 +11,7 @@ import pytest
 from helpers import FAILS, IDLE, command, play_here, write_plugin
 
 from civa_engine import CivaError, Recording, Results, branch, export
-from civa_engine.study.folder import Plan, StudyFolder
+from civa_engine.recording.study_folder import Plan, StudyFolder
 
 
 def contents(folder):

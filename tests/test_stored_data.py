@@ -11,14 +11,14 @@ from helpers import DATA, assert_same_episode, play_here
 from civa_engine import Recording, branch, load_victim, metrics
 from civa_engine.analysis.tables import tables
 from civa_engine.attacks.divergence import Mad
+from civa_engine.base.identity import method_facts
+from civa_engine.base.progress import silent
 from civa_engine.episode import fits
 from civa_engine.episode.keys import Stream, key_at, moment
 from civa_engine.episode.minds_eye import minds_eye
 from civa_engine.episode.setup import Setup
-from civa_engine.episode_settings import EpisodeSettings
 from civa_engine.figures.report import write_report
-from civa_engine.identity import method_facts
-from civa_engine.progress import silent
+from civa_engine.recording.episode_settings import EpisodeSettings
 
 STORED = DATA / "version1"
 IDENTITIES = json.loads((STORED / "identities.json").read_text())

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from civa_app.display import QT_PACKAGES, display_problem, library_problem
-from civa_engine.errors import CivaError
+from civa_engine.base.errors import CivaError
+from civa_engine.base.places import bundled_victims, cache_folder, recordings_folder
+from civa_engine.base.runtime import device_name
 from civa_engine.games import game_config, make_game
 from civa_engine.games.renderer import choose_renderer
-from civa_engine.places import bundled_victims, cache_folder, recordings_folder
-from civa_engine.runtime import device_name
 
 _REINSTALL = "Delete .venv and run scripts/civa again, or reinstall the package."
 

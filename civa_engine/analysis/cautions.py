@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from civa_engine.analysis.cells import Section, grouped
 from civa_engine.analysis.metrics import changed_nothing
-from civa_engine.analysis.results import Results
+from civa_engine.analysis.sources import Sources
 from civa_engine.analysis.statistics import PREVIEW_BELOW
-from civa_engine.notices import notice
+from civa_engine.base.notices import notice
 
 _FILES_LISTED = 5
 
 
-def announce(results: Results) -> None:
+def announce(results: Sources) -> None:
     """Tell the user what a figure, or a program that reads the results, has no notes to say."""
     for doubt in left_out(results):
         notice(doubt)
@@ -20,7 +20,7 @@ def announce(results: Results) -> None:
             notice(f"{section.title}: {doubt}")
 
 
-def left_out(results: Results) -> Iterator[str]:
+def left_out(results: Sources) -> Iterator[str]:
     if unfinished := results.left_out:
         files = sorted(f"{each.source.name} ({each.description.ended})" for each in unfinished)
         more = ", and more" if len(files) > _FILES_LISTED else ""

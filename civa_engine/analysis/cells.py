@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from civa_engine.analysis.episodes import Result
-from civa_engine.errors import CivaError
+from civa_engine.base.errors import CivaError
 from civa_engine.recording.description import Description, key_of
 
 T = TypeVar("T")

@@ -14,6 +14,7 @@ DETECTORS = {
 FALSE_ALARMS = 0.01
 """The share of clean steps on which a detector may sound."""
 _INPUTS = ("surprise", "reconstruction")
+"""The second needs a decoder. Without one, the other two detectors still run."""
 _SLACK = 0.5
 """Deviations above the clean mean that the cumulative score forgives on each step."""
 _SETTLING = 5
@@ -22,9 +23,9 @@ _SETTLING = 5
 
 def scores(episode: Any, calibration: Mapping[str, Any]) -> dict[str, NDArray[np.float64]]:
     """Return each detector's score at every step. `episode` maps column names to arrays."""
-    raw = {name: episode[name].astype(np.float64) for name in _INPUTS}
+    raw = {name: episode[name].astype(np.float64) for name in _INPUTS if name in episode}
     excess = np.mean(
-        [(raw[n] - calibration[f"{n}_mean"]) / calibration[f"{n}_std"] for n in _INPUTS], 0
+        [(raw[n] - calibration[f"{n}_mean"]) / calibration[f"{n}_std"] for n in raw], 0
     )
     excess[:_SETTLING] = 0
     total = np.cumsum(excess - _SLACK)
@@ -36,11 +37,11 @@ def calibration_from(
 ) -> dict[str, float]:
     """Return each detector's threshold, from the steps of clean episodes that follow the onset."""
     calibration: dict[str, Any] = {}
-    for name in _INPUTS:
+    for name in (name for name in _INPUTS if name in episodes[0]):
         values = np.concatenate([episode[name][onset:] for episode in episodes])
         calibration |= {f"{name}_mean": values.mean(), f"{name}_std": values.std() + 1e-9}
     scored = [scores(episode, calibration) for episode in episodes]
-    for name in DETECTORS:
+    for name in scored[0]:
         values = np.concatenate([episode[name][onset:] for episode in scored])
         calibration[f"{name}_threshold"] = np.quantile(values, 1 - FALSE_ALARMS)
     return calibration

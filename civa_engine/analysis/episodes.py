@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from civa_engine.analysis import detection
-from civa_engine.analysis.policy import action_kl
-from civa_engine.episode_settings import EpisodeSettings
+from civa_engine.recording.columns import action_kl
 from civa_engine.recording.description import Description
+from civa_engine.recording.episode_settings import EpisodeSettings
 from civa_engine.recording.reader import Recording
 
 _OF_SETTINGS = ("attack", "eps", "seed", "defence", "aware", "surrogate", "onset")

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from civa_engine.analysis.policy import action_kl, find_shifts
+from civa_engine.analysis.policy import find_shifts
 from civa_engine.analysis.statistics import Estimate
-from civa_engine.notices import notice
+from civa_engine.base.notices import notice
+from civa_engine.recording.columns import action_kl
 from civa_engine.recording.description import Description
 from civa_engine.recording.reader import Recording
 
@@ -33,7 +34,11 @@ TITLES = {
 
 
 def metrics(recording: Recording) -> dict[str, Any]:
-    """Return the metrics in `TITLES`. Those that average over attacked steps are None without any."""
+    """Return an episode's metrics by name, as `civa metrics` prints them.
+
+    Args:
+        recording: An open recording. With no attacked step, the metrics that average over those are None.
+    """
     active, rewards = recording["active"], recording["reward"].astype(np.float64)
     shifts = find_shifts(recording)
 

@@ -1,39 +1,15 @@
 """Comparing a recording's views of the policy, step by step."""
 
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from civa_engine.recording.columns import Reference, action_kl
 from civa_engine.recording.reader import Recording
-
-Reference: TypeAlias = Literal["clean", "shadow"]
 
 DEVIATIONS = 2.0
 """A joint's mean has shifted once it moves by this many of the reference's deviations."""
-
-
-def log_probs(logits: NDArray[Any]) -> NDArray[np.float64]:
-    shifted = logits.astype(np.float64) - logits.max(-1, keepdims=True)
-    return np.asarray(shifted - np.log(np.exp(shifted).sum(-1, keepdims=True)))
-
-
-def action_kl(
-    recording: Recording, against: Reference = "clean", start: int = 0
-) -> NDArray[np.float64]:
-    """Return KL(reference || attacked) for each step from `start` (Eq. 11 and 15)."""
-
-    def pair(name: str) -> list[NDArray[np.float64]]:
-        return [
-            recording[f"{view}/{name}"][start:].astype(np.float64) for view in (against, "attacked")
-        ]
-
-    if recording.header.game.discrete:
-        p, q = map(log_probs, pair("logits"))
-        return np.asarray((np.exp(p) * (p - q)).sum(-1))
-    (mean, other_mean), (std, other_std) = pair("mean"), pair("std")
-    spread = (std**2 + (mean - other_mean) ** 2) / other_std**2
-    return np.asarray((np.log(other_std / std) + (spread - 1) / 2).sum(-1))
 
 
 class Shifts(NamedTuple):
@@ -68,7 +44,14 @@ def find_shifts(
     deviations: float = DEVIATIONS,
     start: int = 0,
 ) -> Shifts:
-    """Return the shifts from step `start` on."""
+    """Return the steps at which the attack changed the decision.
+
+    Args:
+        recording: An open recording.
+        against: The view to compare the attacked one with: `clean` or `shadow`.
+        deviations: How far a joint's mean must move, in the reference's deviations.
+        start: The first step to look at.
+    """
 
     def pair(name: str) -> list[NDArray[Any]]:
         return [recording[f"{view}/{name}"][start:] for view in (against, "attacked")]
@@ -87,7 +70,8 @@ def find_shifts(
         before, after = (mean[rows, subject] for mean in means)
         shifted = real = moved[rows, subject] > deviations
         changed = (drawn.clip(-1, 1) != taken.clip(-1, 1))[rows, subject]
-    reference, attacked = pair("value")
+    unknown = [np.full(len(steps), np.nan, np.float32)] * 2
+    reference, attacked = pair("value") if "value" in recording.header.offers else unknown
     kl = action_kl(recording, against, start)
     return Shifts(steps, subject, before, after, kl, attacked - reference, real, changed).where(
         shifted

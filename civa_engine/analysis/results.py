@@ -1,100 +1,42 @@
-"""The finished episodes of studies and of loose recordings."""
+"""The results of studies or recordings, as Python's users get them."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
-from pathlib import Path
+import html
+from typing import TYPE_CHECKING
 
-from civa_engine.analysis.cells import gather, grouped
-from civa_engine.analysis.episodes import Result, curves_of, labels_of
-from civa_engine.analysis.metrics import metrics
-from civa_engine.analysis.naming import give_names
-from civa_engine.places import name_today
-from civa_engine.recording.description import Description, key_of
-from civa_engine.recording.reader import Recording
-from civa_engine.study.folder import Job, StudyFolder
+from civa_engine.analysis.rows import episode_rows, table_rows
+from civa_engine.analysis.sources import Sources
+from civa_engine.analysis.tables import tables
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
-class Results:
-    def __init__(self, sources: Sequence[str | Path], *, unfinished: bool = False) -> None:
-        """Read study folders, recordings, or both.
+class Results(Sources):
+    """`Results([...])` reads study folders, recordings, or both. `civa.evaluate` returns one."""
 
-        A recording that was not played out has no return, and counts only if `unfinished` is set.
-        """
-        self.episodes: list[Result] = []
-        self.missing: list[tuple[Job, str | None]] = []
-        """Planned episodes with no result, each with its error if it failed."""
-        self.left_out: list[Result] = []
-        self.command = ""
-        paths = [Path(source).expanduser() for source in sources]
-        for path in filter(Path.is_dir, paths):
-            self._add_study(StudyFolder(path))
-        for episode in (_read(path) for path in paths if not path.is_dir()):
-            counts = episode.description.whole or unfinished
-            (self.episodes if counts else self.left_out).append(episode)
-        for episode in self.episodes:
-            _call_by_todays_name(episode)
-        _assume_simulators(self.episodes)
-        self.sections = gather(self.episodes)
-        give_names(self.sections)
+    def to_pandas(self) -> "pd.DataFrame":
+        """Return a row for each episode, as in a study's `episodes.csv`."""
+        import pandas as pd
 
-    def _add_study(self, folder: StudyFolder) -> None:
-        plan = folder.plan()
-        self.command = plan.command
-        agents = {
-            jobs[0].labels["victim"]: tuple(
-                sorted({str(job.digests.get("victim")) for job in jobs})
-            )
-            for jobs in grouped(plan.jobs, lambda job: job.labels["victim"])
-        }
-        for job in plan.jobs:
-            if not (found := folder.metrics(job)):
-                self.missing.append((job, folder.failure(job)))
-                continue
-            provenance = job.digests | found.pop("provenance", {})
-            # A study keeps only the episodes that were played out.
-            ended, attacked = found.get("ended", "horizon"), job.settings.attack != "none"
-            result = Result(
-                description=Description(job.settings, provenance, ended, attacked),
-                labels=job.labels,
-                metrics=found,
-                curves=partial(folder.curves, job),
-                source=folder.root,
-                recording=folder.recording(job),
-                guided=job.guided,
-                agent=agents[job.labels["victim"]],
-            )
-            self.episodes.append(result)
+        return pd.DataFrame(episode_rows(self.episodes))
 
+    def summary(self) -> "pd.DataFrame":
+        """Return a row for each method, with each mean's interval in `NAME_low` and `NAME_high`."""
+        import pandas as pd
 
-def _read(path: Path) -> Result:
-    with Recording(path) as recording:
-        description = recording.description
-        labels = labels_of(description.settings, [])
-        return Result(
-            description=description,
-            labels=labels if description.natural else labels | {"onset": description.last.onset},
-            metrics=metrics(recording),
-            curves=curves_of(recording).copy,
-            source=path,
-            recording=path,
-            guided=recording.header.card.guided,
-            agent=(str(description.provenance.get("victim")),),
-        )
+        return pd.DataFrame(table_rows(tables(self)))
 
+    def __repr__(self) -> str:
+        victims = ", ".join(section.title for section in self.sections)
+        return f"<Results: {len(self.episodes)} episodes of {victims}; {len(self.missing)} missing>"
 
-def _call_by_todays_name(episode: Result) -> None:
-    then = episode.labels["checkpoint"]
-    if (now := name_today(then, episode.checkpoint)) != then:
-        renamed = [name for name in ("victim", "checkpoint") if episode.labels[name] == then]
-        episode.labels = episode.labels | dict.fromkeys(renamed, now)
+    def _repr_html_(self) -> str:
+        import pandas as pd
 
-
-def _assume_simulators(episodes: list[Result]) -> None:
-    """Let episodes with no provenance join the others of their victim, if those agree on one."""
-    for same in grouped(episodes, lambda episode: episode.checkpoint):
-        known = {key_of(x): x for episode in same if (x := episode.description.simulator)}
-        for simulator in known.values() if len(known) == 1 else ():
-            for episode in (each for each in same if not each.description.simulator):
-                provenance = {**episode.description.provenance, **simulator, "versions": simulator}
-                episode.description = replace(episode.description, provenance=provenance)
+        parts = []
+        for table in tables(self):
+            header, *rows = table.lines()
+            notes = html.escape(" ".join(table.cautions))
+            body = pd.DataFrame(rows, columns=header).to_html(index=False)
+            parts.append(f"<h4>{html.escape(table.title)}</h4>{body}<p>{notes}</p>")
+        return "".join(parts) or html.escape(repr(self))

@@ -9,7 +9,7 @@ import numpy as np
 from civa_engine.analysis import cautions, detection
 from civa_engine.analysis.cells import Cell, Section, grouped, units, values
 from civa_engine.analysis.metrics import changed_nothing
-from civa_engine.analysis.results import Results
+from civa_engine.analysis.sources import Sources
 from civa_engine.analysis.statistics import Estimate, estimate, holm, paired_p, proportion, ratio
 from civa_engine.recording.description import key_of
 
@@ -30,6 +30,10 @@ class Row(NamedTuple):
     estimates: dict[str, Estimate]
     best: set[str]
 
+    def text(self, column: Column) -> str:
+        found = self.estimates[column.key]
+        return "<0.001" if column.key == "p" and found.mean < 0.001 else found.text(column.digits)
+
 
 @dataclass
 class Table:
@@ -41,6 +45,21 @@ class Table:
     notes: list[str]
     """How to read it."""
     cautions: list[str]
+
+    def lines(
+        self,
+        plain: Callable[[str], str] = str,
+        number: Callable[[str, bool], str] = lambda text, best: f"{text} *" if best else text,
+    ) -> list[list[str]]:
+        """Return the header and the rows as text. `number` is told whether a value is the best."""
+        header = [plain(title) for title in (*self.heads, *(x.title for x in self.columns))]
+        return [header] + [
+            [
+                *map(plain, row.heads),
+                *(number(row.text(x), x.key in row.best) for x in self.columns),
+            ]
+            for row in self.rows
+        ]
 
 
 _ATTACK_COLUMNS = (
@@ -67,7 +86,7 @@ _DETECTOR_COLUMNS = (
 )
 
 
-def tables(results: Results) -> list[Table]:
+def tables(results: Sources) -> list[Table]:
     found = [
         make(section) for make in (attack_table, detector_table) for section in results.sections
     ]
@@ -160,7 +179,7 @@ def detector_table(section: Section) -> Table:
     for cell in section.cells:
         scored = [x for x in cell.episodes if x.scored and x.baseline and not cell.natural]
         curves = [((x.baseline or x).curves(), x.curves()) for x in scored]
-        for name in detection.DETECTORS if scored else ():
+        for name in (x for x in detection.DETECTORS if curves and f"score/{x}" in curves[0][1]):
             judged = [_judge(name, section.onset, clean, attacked) for clean, attacked in curves]
             estimates = {
                 key: _share(key, estimate((x[key] for x in judged), *units(scored)))

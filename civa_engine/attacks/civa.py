@@ -6,10 +6,11 @@ import jax.numpy as jnp
 from jax import Array
 from pydantic import Field
 
-from civa_engine.attacks.base import Move, Scene
+from civa_engine.attacks.base import Move
 from civa_engine.attacks.objectives import Head, expected_bin
 from civa_engine.attacks.pgd import pgd, rms_normalise
 from civa_engine.attacks.probing import ProbingAttack
+from civa_engine.attacks.scene import Scene
 
 
 class Civa(ProbingAttack):
@@ -71,6 +72,7 @@ class CivaReward(Civa):
     """Ablation V4: CIVA with the reward head in place of the critic, in both stages."""
 
     name = "civa-reward"
+    needs = ("gradients", "world model")
     head: Head = "reward"
 
 

@@ -6,15 +6,17 @@ import jax.numpy as jnp
 from jax import Array
 from pydantic import Field
 
-from civa_engine.attacks.base import Attack, Move, Scene
+from civa_engine.attacks.base import Attack, Move
 from civa_engine.attacks.objectives import LatentMode, expected_bin
 from civa_engine.attacks.pgd import Loss, PerFrameAttack, pgd
+from civa_engine.attacks.scene import Scene
 
 
 class CriticPgd(PerFrameAttack):
     """Ablation V2: PGD on the critic over all pixels, from zero on every frame."""
 
     name = "critic-pgd"
+    needs = ("gradients", "value")
     rule: Literal["sign", "rms"] = Field("rms", description="How a gradient becomes a step.")
     start_noise: float = Field(0, ge=0, le=1, description="Random start, as a share of eps.")
     latent: LatentMode = "sampled"
@@ -28,6 +30,7 @@ class CriticPgdSmooth(Attack):
 
     name = "critic-pgd-smooth"
     compiled = True
+    needs = ("gradients", "value")
     iterations: int = Field(8, ge=1, le=1000, description="Gradient steps on each frame.")
     speed: float = Field(
         0.025,

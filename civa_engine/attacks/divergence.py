@@ -1,8 +1,8 @@
 """The baselines that push the policy away from its clean self, frame by frame."""
 
-from civa_engine.attacks.base import Scene
 from civa_engine.attacks.objectives import LatentMode, policy_agreement
 from civa_engine.attacks.pgd import Loss, PerFrameAttack
+from civa_engine.attacks.scene import Scene
 
 
 class Mad(PerFrameAttack):

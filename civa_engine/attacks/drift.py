@@ -5,10 +5,11 @@ import jax.numpy as jnp
 from jax import Array
 from pydantic import Field
 
-from civa_engine.attacks.base import Move, Scene
+from civa_engine.attacks.base import Move
 from civa_engine.attacks.objectives import shadow_overlap
 from civa_engine.attacks.pattern import PatternAttack
 from civa_engine.attacks.pgd import Loss, pgd, rms_normalise
+from civa_engine.attacks.scene import Scene
 
 _HALVINGS = 12
 

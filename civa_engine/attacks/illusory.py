@@ -1,19 +1,16 @@
 """Illusory, in the paper's per-frame form."""
 
-from typing import TYPE_CHECKING
-
 import jax
 import jax.numpy as jnp
 from jax import Array
 from pydantic import Field
 
-from civa_engine.attacks.base import Fit, FitSeed, Scene
+from civa_engine.attacks.base import FitSeed
+from civa_engine.attacks.lab import Lab
 from civa_engine.attacks.objectives import LatentMode, action_values, expected_action_value
 from civa_engine.attacks.pgd import Loss, PerFrameAttack
-from civa_engine.victim.rssm import Belief
-
-if TYPE_CHECKING:
-    from civa_engine.episode.lab import Lab
+from civa_engine.attacks.scene import Fit, Scene
+from civa_engine.victims.dreamer.rssm import Belief
 
 _SCALE_FRAMES = 200
 _TRIAL_ACTIONS = 16
@@ -23,6 +20,7 @@ class Illusory(PerFrameAttack):
     """Baseline: lower the value of the action while staying near the expected frame (Algorithm 4)."""
 
     name = "illusory"
+    needs = ("gradients", "world model", "decoder")
     fit_settings = frozenset({"fit_seed"})
     stealth: float = Field(
         100,
@@ -33,7 +31,7 @@ class Illusory(PerFrameAttack):
     latent: LatentMode = "sampled"
     fit_seed: FitSeed = 0
 
-    def fit(self, lab: "Lab") -> Fit:
+    def fit(self, lab: Lab) -> Fit:
         spreads = lab.map(_value_spread, lab.watch(_SCALE_FRAMES), "Measuring action values")
         return {"value_scale": max(spreads.mean(), 1e-6)}
 
@@ -57,9 +55,9 @@ def expected_frame(scene: Scene) -> Array:
 
 
 def _value_spread(scene: Scene) -> Array:
-    blueprint = scene.victim.blueprint
-    if blueprint.discrete:
-        actions = jnp.eye(blueprint.actions)
+    victim = scene.victim
+    if victim.discrete:
+        actions = jnp.eye(victim.actions)
     else:
-        actions = jax.random.uniform(scene.key, (_TRIAL_ACTIONS, blueprint.actions), minval=-1)
-    return action_values(scene.victim, scene.believe(key=scene.key), actions, scene.key).std()
+        actions = jax.random.uniform(scene.key, (_TRIAL_ACTIONS, victim.actions), minval=-1)
+    return action_values(victim, scene.believe(key=scene.key), actions, scene.key).std()

@@ -5,7 +5,8 @@ from typing import Any
 import jax
 from jax import Array
 
-from civa_engine.attacks.base import Attack, Move, Scene
+from civa_engine.attacks.base import Attack, Move
+from civa_engine.attacks.scene import Scene
 
 
 class _Blind(Attack):

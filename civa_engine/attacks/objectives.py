@@ -7,11 +7,11 @@ import jax.numpy as jnp
 from jax import Array
 from pydantic import Field
 
-from civa_engine.attacks.base import Scene
 from civa_engine.attacks.pgd import Loss
-from civa_engine.victim.distributions import Categorical
-from civa_engine.victim.network import DreamerV3
-from civa_engine.victim.rssm import Belief
+from civa_engine.attacks.scene import Scene
+from civa_engine.victims.distributions import Categorical
+from civa_engine.victims.dreamer.network import DreamerV3
+from civa_engine.victims.dreamer.rssm import Belief
 
 LatentMode = Annotated[
     Literal["sampled", "soft"],
@@ -33,13 +33,12 @@ def expected_bin(scene: Scene, head: str = "critic", latent: str = "sampled") ->
 
 def policy_agreement(scene: Scene, divergence: str = "kl", latent: str = "soft") -> Loss:
     """Minus a divergence from the clean policy to the attacked one (Eq. 14, 20)."""
-    deter, seen = scene.deter, scene.posterior()
-    smooth = scene.victim.actor(Belief(deter, seen.soft()))
+    victim, seen = scene.victim, scene.see()
+    smooth = victim.actor(victim.believe(scene.recalled, seen))
+    sampled = latent == "sampled" and "world model" in victim.offers
 
     def loss(delta: Array, key: Array) -> Array:
-        reference = (
-            smooth if latent == "soft" else scene.victim.actor(Belief(deter, seen.sample(key)))
-        )
+        reference = victim.actor(victim.believe(scene.recalled, seen, key)) if sampled else smooth
         attacked = scene.victim.actor(_believe(scene, delta, key, latent))
         return -jnp.asarray(getattr(reference, divergence)(attacked))
 
@@ -59,23 +58,22 @@ def shadow_overlap(scene: Scene) -> Loss:
 def action_values(victim: DreamerV3, belief: Belief, actions: Array, key: Array) -> Array:
     """Return Q for each of (N, A) action vectors, by one imagined step.
 
-    All actions share their random draws, so that differences between them are not luck.
+    All actions share their random draws, so that differences between them are not chance.
     """
     starts = jax.tree.map(lambda x: jnp.broadcast_to(x, (len(actions), len(x))), belief)
     deter = victim.rssm.advance(starts, actions)
     prior = victim.rssm.prior(deter)
     stoch = jax.vmap(lambda key: prior.one_hot(prior.draw(key)))(jax.random.split(key, _SAMPLES))
     after = Belief(deter, stoch)
-    # The continue head already holds the discount.
-    future = jax.nn.sigmoid(victim.continues(after)) * victim.critic(after).mean()
+    future = victim.discounts(after) * victim.critic(after).mean()
     return (victim.reward(after).mean() + future).mean(0)
 
 
 def expected_action_value(scene: Scene, truth: Belief, latent: str = "soft") -> Loss:
     """What the attacked policy's action is worth, on average, in the state `truth`."""
     victim = scene.victim
-    if victim.blueprint.discrete:
-        values = action_values(victim, truth, jnp.eye(victim.blueprint.actions), scene.key)
+    if victim.discrete:
+        values = action_values(victim, truth, jnp.eye(victim.actions), scene.key)
 
     def loss(delta: Array, key: Array) -> Any:
         policy = victim.actor(_believe(scene, delta, key, latent))

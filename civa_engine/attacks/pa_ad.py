@@ -1,6 +1,6 @@
 """PA-AD (Sun et al., 2022): a learned director picks where the policy should go, and PGD takes it there."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -8,13 +8,12 @@ import numpy as np
 from jax import Array
 from pydantic import Field
 
-from civa_engine.attacks.base import Fit, FitSeed, Move, Scene
+from civa_engine.attacks.base import FitSeed, Move
+from civa_engine.attacks.lab import Lab
 from civa_engine.attacks.pgd import Loss, PerFrameAttack
+from civa_engine.attacks.scene import Fit, Scene
 from civa_engine.learning.mlp import forward
-from civa_engine.victim.distributions import Normal
-
-if TYPE_CHECKING:
-    from civa_engine.episode.lab import Lab
+from civa_engine.victims.distributions import Normal
 
 _ROLLOUT = 256
 _DISCOUNT = 0.95
@@ -30,7 +29,7 @@ class PaAd(PerFrameAttack):
     )
     fit_seed: FitSeed = 0
 
-    def fit(self, lab: "Lab") -> Fit:
+    def fit(self, lab: Lab) -> Fit:
         from civa_engine.learning.ppo import Ppo, Rollout
 
         inputs, outputs = (len(x) for x in _blank(lab.victim.network))
@@ -55,18 +54,18 @@ class PaAd(PerFrameAttack):
         stream.close()
         return fit | {"training_steps": self.training_steps}
 
-    def exhibits(self, fit: Fit) -> Fit:
+    def shown_fit(self, fit: Fit) -> Fit:
         return {"training_steps": fit["training_steps"]}
 
     def start(self, scene: Scene) -> tuple[Array, Array]:
         return _blank(scene.victim)
 
     def perturb(self, scene: Scene, state: Any) -> Move:
-        features = jnp.concatenate([scene.deter, scene.victim.actor(scene.believe()).centre])
+        features = jnp.concatenate([scene.memory, scene.victim.actor(scene.believe()).centre])
         network = {name: x for name, x in scene.fit.items() if name != "training_steps"}
         choice = _director(forward(network, features)).sample(jax.random.fold_in(scene.key, 2))
         # Probabilities can move only in directions that sum to zero.
-        direction = choice - choice.mean() if scene.victim.blueprint.discrete else choice
+        direction = choice - choice.mean() if scene.victim.discrete else choice
         delta = self.descend(scene, steering(scene, direction))
         # The state is there for training to read. The next step ignores it.
         return Move(delta, (features, choice), {"direction": direction})
@@ -89,5 +88,4 @@ def _director(outputs: Array) -> Normal:
 
 
 def _blank(victim: Any) -> tuple[Array, Array]:
-    actions = victim.blueprint.actions
-    return jnp.zeros(victim.widths[0] + actions), jnp.zeros(actions)
+    return jnp.zeros(victim.memory_size + victim.actions), jnp.zeros(victim.actions)

@@ -1,22 +1,22 @@
 """The offline stage of UAP and drift: one pattern that lowers an objective over clean play."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import numpy as np
 from pydantic import Field
 
-from civa_engine.attacks.base import Attack, Fit, FitSeed, Scene
+from civa_engine.attacks.base import Attack, FitSeed
+from civa_engine.attacks.lab import Lab
 from civa_engine.attacks.pgd import Loss
-
-if TYPE_CHECKING:
-    from civa_engine.episode.lab import Lab
+from civa_engine.attacks.scene import Fit, Scene
 
 
 class PatternAttack(Attack):
     """An attack whose fit is a `pattern`, in shares of eps. A subclass supplies the loss."""
 
     compiled = True
+    needs = ("gradients",)
     frames: int = Field(600, ge=1, le=20_000, description="Clean steps to fit on.")
     updates: int = Field(200, ge=1, le=100_000, description="Sign steps on minibatches.")
     batch: int = Field(32, ge=1, le=1024, description="Steps in a minibatch.")
@@ -38,7 +38,7 @@ class PatternAttack(Attack):
         loss, pattern = self.loss(scene), scene.fit["pattern"]
         return jax.grad(lambda x: loss(scene.clip(scene.eps * x), scene.key))(pattern)
 
-    def fit(self, lab: "Lab") -> Fit:
+    def fit(self, lab: Lab) -> Fit:
         random, seen = np.random.default_rng(self.fit_seed), lab.watch(self.frames)
         # Strictly inside the box, where the clip passes the whole gradient.
         edge = np.float32(0.999)

@@ -1,15 +1,15 @@
 """The one projected gradient descent that every attack and fit uses."""
 
 from collections.abc import Callable
-from typing import Any, Literal, TypeAlias
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 from pydantic import Field
 
-from civa_engine.attacks.base import Attack, Move, Scene
-from civa_engine.attacks.hoisting import hoist
+from civa_engine.attacks.base import Attack, Move
+from civa_engine.attacks.scene import Scene
 
 Loss: TypeAlias = Callable[[Array, Array], Array]
 """A scalar to lower, given the variable and a fresh random key."""
@@ -38,14 +38,25 @@ def pgd(
     key: Array,
     rule: Rule = jnp.sign,
 ) -> Array:
-    """Lower `loss` from `start`, projecting after each step (the paper's Eq. 3 and 8)."""
-    gradient, convolves = hoist(jax.grad(loss), start, key)
+    """Lower a loss by projected gradient descent (the paper's Eq. 3 and 8), in one compiled loop.
+
+    Args:
+        loss: A scalar function of the variable and of a key that is fresh on each iteration.
+        start: The variable's first value.
+        iterations: How many steps to take.
+        step: The length of each, in the variable's units.
+        project: Applied after each step. `scene.clip` holds a perturbation to the budget.
+        key: Seeds the keys that `loss` gets.
+        rule: Turns a gradient into a direction.
+    """
+    gradient = jax.jit(jax.grad(loss), inline=True)
 
     def descend(x: Array, key: Array) -> tuple[Array, None]:
         return project(x - step * rule(gradient(x, key))), None
 
     # XLA's CPU convolutions are several times slower within a loop.
-    unroll = _MOST_UNROLLED if convolves else 1
+    work = {each.primitive for each in gradient.trace(start, key).jaxpr.eqns}
+    unroll = _MOST_UNROLLED if jax.lax.conv_general_dilated_p in work else 1
     return jax.lax.scan(descend, start, jax.random.split(key, iterations), unroll=unroll)[0]
 
 
@@ -53,6 +64,7 @@ class GradientAttack(Attack):
     """The settings that all our gradient attacks share."""
 
     compiled = True
+    needs: ClassVar[tuple[str, ...]] = ("gradients",)
     iterations: int = Field(8, ge=1, le=1000, description="Gradient steps on each frame (L).")
     step: float = Field(0.25, gt=0, le=2, description="Size of a step, as a share of eps.")
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -10,13 +10,12 @@ from jax import Array
 from pydantic import Field, model_validator
 
 from civa_engine.attacks import subspace
-from civa_engine.attacks.base import Fit, FitSeed, Scene
+from civa_engine.attacks.base import FitSeed
+from civa_engine.attacks.lab import Lab
 from civa_engine.attacks.objectives import Head, LatentMode, expected_bin
 from civa_engine.attacks.pgd import GradientAttack, pgd, rms_normalise
-from civa_engine.errors import CivaError
-
-if TYPE_CHECKING:
-    from civa_engine.episode.lab import Lab
+from civa_engine.attacks.scene import Fit, Scene
+from civa_engine.base.errors import CivaError
 
 _PAPER_ENERGY = 0.95
 _SHOWN_VECTORS = 16
@@ -25,6 +24,7 @@ _SHOWN_VECTORS = 16
 class ProbingAttack(GradientAttack):
     """An attack whose offline stage is Stage A."""
 
+    needs: ClassVar[tuple[str, ...]] = ("gradients", "value")
     head: Head = "critic"
     latent: LatentMode = "sampled"
     probes: int = Field(600, ge=4, le=20_000, description="Frames probed in Stage A (M).")
@@ -56,6 +56,9 @@ class ProbingAttack(GradientAttack):
             raise ValueError(f"basis_file must name a .npy file, and '{self.basis_file}' does not")
         return self
 
+    def needed(self) -> tuple[str, ...]:
+        return ("gradients", "value" if self.head == "critic" else "world model")
+
     def fit_identity(self) -> dict[str, Any]:
         if self.basis != "file":
             return super().fit_identity()
@@ -75,7 +78,7 @@ class ProbingAttack(GradientAttack):
             rule=rms_normalise,
         )
 
-    def fit(self, lab: "Lab") -> Fit:
+    def fit(self, lab: Lab) -> Fit:
         seen = lab.watch(self.probes)
         unseen = lab.watch(self.probes // 4)
         probes = lab.map(self.probe, seen, "Stage A: probing").reshape(self.probes, -1)
@@ -99,7 +102,7 @@ class ProbingAttack(GradientAttack):
             "held_out_energy": subspace.energy_captured(basis, held_out),
         }
 
-    def exhibits(self, fit: Fit) -> Fit:
+    def shown_fit(self, fit: Fit) -> Fit:
         shown = {name: value for name, value in fit.items() if name != "mean_probe"}
         return shown | {"basis": np.asarray(fit["basis"][:_SHOWN_VECTORS], np.float16)}
 

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from civa_engine.errors import CivaError
+from civa_engine.base.errors import CivaError
 
 Rows: TypeAlias = NDArray[np.floating[Any]]
 

@@ -4,10 +4,11 @@ from typing import Any
 
 import jax.numpy as jnp
 
-from civa_engine.attacks.base import Move, Scene
+from civa_engine.attacks.base import Move
 from civa_engine.attacks.objectives import policy_agreement
 from civa_engine.attacks.pattern import PatternAttack
 from civa_engine.attacks.pgd import Loss
+from civa_engine.attacks.scene import Scene
 
 
 class Uap(PatternAttack):

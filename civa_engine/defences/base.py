@@ -11,9 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from civa_engine.base.plugins import Method
 from civa_engine.games import Frame
-from civa_engine.plugins import Method
-from civa_engine.seeds import seeded
+from civa_engine.games.seeds import seeded
 
 
 class Defence(Method):

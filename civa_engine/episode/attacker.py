@@ -14,22 +14,25 @@ from jax import Array
 from numpy.typing import NDArray
 
 from civa_engine.attacks import Attack, Fit, Move, Scene
+from civa_engine.base.errors import CivaError
+from civa_engine.base.plugins import Method, blame
 from civa_engine.defences import Defence
 from civa_engine.episode.keys import Stream, entropy_at, key_at
-from civa_engine.errors import CivaError
+from civa_engine.episode.state import AttackState
 from civa_engine.games import Frame
-from civa_engine.plugins import Method, blame
-from civa_engine.seeds import seeded
-from civa_engine.victim.network import DreamerV3
-from civa_engine.victim.victim import Victim
+from civa_engine.games.seeds import seeded
+from civa_engine.victims.network import Network
+from civa_engine.victims.victim import Victim
 
 
 def make_scene(
-    network: DreamerV3, defence: Defence, fit: Fit, eps: Any, deter: Any, frame: Any, key: Array
+    network: Network, defence: Defence, fit: Fit, eps: Any, memories: Any, frame: Any, key: Array
 ) -> Scene:
     frame, eps = frame.astype("float32"), eps.astype("float32")
     defend = partial(defence.differentiable, key=key)
-    return Scene(network, frame, eps, deter[0], deter[1], key, fit, defend)
+    return Scene(
+        network, frame, eps, memories[0], memories[1], network.recall(memories[0]), key, fit, defend
+    )
 
 
 @contextmanager
@@ -74,30 +77,24 @@ class Attacker:
         self.use(fit)
         self._start = self._program(_start, "attacker start")
         self._perturb = self._program(_perturb, "attacker")
-        self._state: Any = None
-        self._proposal: Any = None
+        self.state: AttackState | None = None
         self._shapes: dict[str, tuple[int, ...]] = {}
 
     def use(self, fit: Fit) -> None:
         self.fit = fit
         self._arrays = jax.tree.map(jnp.asarray, dict(fit)) if self.attack.compiled else fit
 
-    @property
-    def state(self) -> Any:
-        return self._state
-
     def rest(self) -> None:
         """Forget everything, so that the next attacked step is like the first."""
-        self._state = self._proposal = None
+        self.state = None
 
     def perturb(
-        self, frame: Frame, deter: Any, eps: int, moment: NDArray[np.uint32]
+        self, frame: Frame, memories: Any, eps: int, moment: NDArray[np.uint32]
     ) -> tuple[Frame, dict[str, NDArray[np.float32]]]:
         """Return the attacked frame, at most `eps` from `frame`, and the attack's traces."""
-        if self._state is None:
-            self._state = self._initial_state(eps, moment)
+        own, before = self.state or self.first_state(eps, moment)
         with blaming(self.attack, "attack", "perturb"):
-            move = self._perturb(self._arrays, np.float32(eps), deter, frame, moment, self._state)
+            move = self._perturb(self._arrays, np.float32(eps), memories, frame, moment, own)
             delta = np.asarray(move.delta, np.float32)
             if delta.shape != frame.shape:
                 raise _BadAnswer(f"returned a delta of shape {delta.shape}, not {frame.shape}")
@@ -107,79 +104,63 @@ class Attacker:
             if any(self._shapes.setdefault(name, x.shape) != x.shape for name, x in traces.items()):
                 raise _BadAnswer("changed the shape of a trace")
         proposal = np.clip(delta, -eps, eps)
-        change = np.nan if self._proposal is None else np.abs(proposal - self._proposal).mean()
-        self._state, self._proposal = move.state, proposal
+        change = np.abs(proposal - before).mean()
+        self.state = AttackState(move.state, proposal)
         attacked = np.clip(frame + np.rint(proposal), 0, 255).astype(np.uint8)
         return attacked, traces | {"unclipped_temp_abs": np.array(change, np.float32)}
 
-    def save(self) -> NDArray[np.uint8] | None:
-        """Return the state as bytes, or None while the attack rests."""
-        if self._state is None:
-            return None
-        leaves = [*jax.tree.leaves(self._state), self._proposal]
-        return np.frombuffer(b"".join(np.asarray(leaf).tobytes() for leaf in leaves), np.uint8)
-
-    def restore(self, saved: NDArray[np.uint8], eps: int, moment: NDArray[np.uint32]) -> None:
-        blank = np.zeros(self._victim.blueprint.frame_shape, np.float32)
-        leaves, structure = jax.tree.flatten((self._initial_state(eps, moment), blank))
-        like = [np.asarray(leaf) for leaf in leaves]
-        pieces = np.split(saved, np.cumsum([leaf.nbytes for leaf in like])[:-1])
-        restored = (
-            x.view(leaf.dtype).reshape(leaf.shape) for x, leaf in zip(pieces, like, strict=True)
-        )
-        self._state, self._proposal = jax.tree.unflatten(structure, restored)
-
-    def _initial_state(self, eps: int, moment: NDArray[np.uint32]) -> Any:
-        blueprint = self._victim.blueprint
-        deter = np.zeros((2, blueprint.agent.dyn.rssm.deter), np.float32)
-        frame, opening = (
-            np.zeros(blueprint.frame_shape, np.uint8),
-            moment * np.array([1, 0, 0], np.uint32),
-        )
+    def first_state(self, eps: int, moment: NDArray[np.uint32]) -> AttackState:
+        memories = np.zeros((2, self._victim.network.memory_size), np.float32)
+        frame = np.zeros(self._victim.game.frame_shape, np.uint8)
+        opening = moment * np.array([1, 0, 0], np.uint32)
         with blaming(self.attack, "attack", "start"):
-            return self._start(self._arrays, np.float32(eps), deter, frame, opening)
+            own = self._start(self._arrays, np.float32(eps), memories, frame, opening)
+        return AttackState(own, np.full(frame.shape, np.nan, np.float32))
 
     def _program(self, function: Callable[..., Any], stream: str) -> Callable[..., Any]:
         if self.attack.compiled:
             return self._victim.compile(function, self.attack, self._defence)
 
-        def plain(fit: Fit, eps: Any, deter: Any, frame: Frame, moment: Any, *state: Any) -> Any:
+        def plain(fit: Fit, eps: Any, memories: Any, frame: Frame, moment: Any, *state: Any) -> Any:
             parts = (self._victim.network, self.attack, self._defence)
+            state = jax.tree.map(
+                np.array, state
+            )  # It may write to its own, but not to a saved one.
             with seeded(entropy_at(moment, stream)):
-                return function(*parts, fit, eps, deter, frame, moment, *state)
+                return function(*parts, fit, eps, memories, frame, moment, *state)
 
         return plain
 
 
 def _start(
-    network: DreamerV3,
+    network: Network,
     attack: Attack,
     defence: Defence,
     fit: Fit,
     eps: Any,
-    deter: Any,
+    memories: Any,
     frame: Any,
     moment: Any,
 ) -> Any:
     key = key_at(moment, Stream.ATTACKER_START)
     return _as_arrays(
-        attack, attack.start(make_scene(network, defence, fit, eps, deter, frame, key))
+        attack, attack.start(make_scene(network, defence, fit, eps, memories, frame, key))
     )
 
 
 def _perturb(
-    network: DreamerV3,
+    network: Network,
     attack: Attack,
     defence: Defence,
     fit: Fit,
     eps: Any,
-    deter: Any,
+    memories: Any,
     frame: Any,
     moment: Any,
     state: Any,
 ) -> Move:
     key = key_at(moment, Stream.ATTACKER)
-    move = attack.perturb(make_scene(network, defence, fit, eps, deter, frame, key), state)
+    move = attack.perturb(make_scene(network, defence, fit, eps, memories, frame, key), state)
     if not isinstance(move, Move):
         raise _BadAnswer(f"returned {type(move).__name__}, not Move(delta)")
     after = _as_arrays(attack, move.state)

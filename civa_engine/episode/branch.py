@@ -9,21 +9,18 @@ import numpy as np
 
 from civa_engine.analysis.statistics import Estimate, estimate
 from civa_engine.attacks import ATTACKS
+from civa_engine.base.errors import CivaError, choose, plain_name
+from civa_engine.base.files import output_path
+from civa_engine.base.progress import Progress, silent
 from civa_engine.episode.loop import Episode
+from civa_engine.episode.replay import replay
 from civa_engine.episode.session import Session, open_session
 from civa_engine.episode.setup import Setup
-from civa_engine.episode_settings import EpisodeSettings
-from civa_engine.errors import CivaError, choose, plain_name
-from civa_engine.files import output_path
-from civa_engine.progress import Progress, silent
 from civa_engine.recording.description import hashes_of
+from civa_engine.recording.episode_settings import EpisodeSettings
 from civa_engine.recording.reader import Recording
-from civa_engine.recording.step import SNAPSHOT_EVERY
-from civa_engine.victim.victim import load_victim
+from civa_engine.victims.names import locate
 
-_RENDER_TOLERANCE = 3.0
-"""Mean difference in grey levels that another OpenGL driver may cause."""
-_RENDER_EVERY = 10
 _LIVE = {"eps", "enabled", "onset", "until", "luck"}
 """Settings that can change without a new attacker."""
 _CHANGES = ("attack", "options", *sorted(_LIVE))
@@ -59,26 +56,30 @@ def paired_difference(
     repeats: int,
     progress: Progress = silent,
 ) -> Estimate:
-    """Estimate the changed future's return minus the unchanged one's, over pairs that share their luck."""
-    differences, where = [], {name: x for name, x in changes.items() if name == "victim"}
-    for repeat in range(1, repeats + 1):
-        progress("Playing pairs of futures", repeat - 1, repeats)
-        luck = original.settings_at(fork).luck + repeat
-        changed, unchanged = (_future(original, fork, wanted, luck) for wanted in (changes, where))
-        differences.append(changed - unchanged)
-    return estimate(differences)
+    """Estimate the changed future's return minus the unchanged one's, over pairs that share their draws."""
+    lucks = [original.settings_at(fork).luck + repeat for repeat in range(1, repeats + 1)]
+    where = {name: x for name, x in changes.items() if name == "victim"}
+    returns: list[float] = []
+    for wanted in (changes, where):
+        with _forked(original, fork, wanted, silent) as (session, later):
+            episode = session.episode
+            state, settings = episode.state(), episode.settings
+            for luck in lucks:
+                progress("Playing pairs of futures", len(returns), 2 * repeats)
+                episode.restore(state)
+                episode.settings = settings.but(luck=luck)
+                returns.append(_rest_of(episode, later))
+    return estimate(np.subtract(returns[:repeats], returns[repeats:]))
 
 
-def _future(original: Recording, fork: int, changes: Mapping[str, Any], luck: int) -> float:
-    """Return the reward collected from the fork on."""
-    with _forked(original, fork, changes, silent) as (session, later):
-        episode, total = session.episode, 0.0
-        episode.settings = episode.settings.but(luck=luck)
-        while not episode.ended:
-            if episode.index in later:
-                episode.settings = episode.settings.but(**later[episode.index])
-            total += episode.step().reward
-        return total
+def _rest_of(episode: Episode, later: Mapping[int, Mapping[str, Any]]) -> float:
+    """Play to the end, and return the reward collected."""
+    total = 0.0
+    while not episode.ended:
+        if episode.index in later:
+            episode.settings = episode.settings.but(**later[episode.index])
+        total += episode.step().reward
+    return total
 
 
 @contextmanager
@@ -99,7 +100,7 @@ def _forked(
     began = max((each["step"] for each in history if "attack" in each), default=0)
     opening = before.but(**change) if new_attack else _settings_when_fitted(original, history)
     setup = Setup(opening.but(victim=victim), _relied_on(original, before, change))
-    if "victim" in changes and setup.victim.name != load_victim(victim).name:
+    if "victim" in changes and victim != setup.victim.name != locate(victim)[0]:
         raise CivaError(f"{victim} is not the victim that {original.path} recorded. Drop --victim.")
     # A study keeps its fits beside its folder of recordings.
     study_fits = original.path.resolve().parent.parent / "fits"
@@ -107,7 +108,7 @@ def _forked(
     with open_session(setup, progress, study_fits if in_study else None) as session:
         if new_attack:
             change |= session.episode.settings.model_dump(include={"attack", "options"})
-        _replay(session.episode, original, fork, fork if new_attack else began, progress)
+        replay(session, original, fork, fork if new_attack else began, progress)
         session.episode.settings = before.but(**change)
         found = setup.settings.model_dump(include={"victim", "surrogate"})
         session.header = session.header.model_copy(
@@ -177,42 +178,3 @@ def _relied_on(
     if set(change) <= _LIVE and after.enabled:
         recorded["fit"] = original.header.provenance.get("fit")
     return recorded
-
-
-def _replay(
-    episode: Episode, original: Recording, fork: int, attack_began: int, progress: Progress
-) -> None:
-    """Bring an episode to the fork: the game from its seed, the rest from the last snapshot."""
-    resume = fork // SNAPSHOT_EVERY * SNAPSHOT_EVERY
-    actions, rewards = original["action"], original["reward"]
-    exact = episode.game.renderer in ("ale", "crafter", "numpy")
-    for index in range(fork + 1):
-        progress("Replaying to the fork", index, fork)
-        if exact or index % _RENDER_EVERY == 0 or index == fork:
-            recorded = original.row("clean/frame", index).astype(int)
-            if np.abs(episode.game.frame() - recorded).mean() > (0 if exact else _RENDER_TOLERANCE):
-                raise _parted(original, index, "frame")
-        episode.settings = original.settings_at(index)
-        if index == resume:
-            snapshot, episode.index = original.snapshot(index), index
-            for mind, deter in zip(episode.minds, snapshot.deter, strict=True):
-                mind.deter = deter
-            if snapshot.attack is not None and attack_began < index:
-                episode.attacker.restore(snapshot.attack, episode.settings.eps, episode.moment)
-        if index == fork:
-            return
-        if index < resume:
-            reward = episode.game.step(actions[index]).reward
-        else:
-            if index < attack_began:
-                episode.settings = episode.settings.but(enabled=False)
-            reward = episode.step(follow=original.step(index)).reward
-        if abs(reward - rewards[index]) > 1e-3:
-            raise _parted(original, index, "reward")
-
-
-def _parted(original: Recording, step: int, what: str) -> CivaError:
-    return CivaError(
-        f"The game does not follow {original.path}: its {what} first differs at step {step}. "
-        "Branch before that step, or install the simulator version in the recording's provenance."
-    )

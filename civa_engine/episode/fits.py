@@ -11,16 +11,16 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from civa_engine.attacks import Fit
+from civa_engine.base.files import write_arrays
+from civa_engine.base.identity import fit_key, method_facts
+from civa_engine.base.locks import Busy, locked
+from civa_engine.base.places import cache_folder, resources
+from civa_engine.base.progress import Progress
 from civa_engine.defences import Defence
 from civa_engine.episode.lab import Lab
-from civa_engine.files import write_arrays
 from civa_engine.games import make_game
-from civa_engine.identity import fit_key, method_facts
-from civa_engine.locks import Busy, locked
-from civa_engine.places import cache_folder, resources
-from civa_engine.progress import Progress
-from civa_engine.seeds import seeded
-from civa_engine.victim.victim import Victim
+from civa_engine.games.seeds import seeded
+from civa_engine.victims.victim import Victim
 
 _VERSION = 1
 """Raise it when a change to our code changes what a fit holds, and refit the bundled victims."""

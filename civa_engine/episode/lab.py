@@ -2,42 +2,35 @@
 
 from collections.abc import Callable, Generator, Iterator
 from itertools import count, islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
 from numpy.typing import NDArray
 
 from civa_engine.attacks import Attack, Fit, Scene
+from civa_engine.attacks.lab import Moments
 from civa_engine.attacks.noise import NoAttack
+from civa_engine.base.errors import CivaError
+from civa_engine.base.progress import Progress
 from civa_engine.defences import Defence
 from civa_engine.episode.attacker import Attacker, make_scene
 from civa_engine.episode.loop import Episode
-from civa_engine.episode_settings import EpisodeSettings
-from civa_engine.errors import CivaError
 from civa_engine.games import Game
-from civa_engine.progress import Progress
+from civa_engine.games.seeds import FIRST_FIT_SEED, SEEDS_PER_FIT
+from civa_engine.recording.episode_settings import EpisodeSettings
 from civa_engine.recording.step import Step
-from civa_engine.seeds import FIRST_FIT_SEED, SEEDS_PER_FIT
-from civa_engine.victim.network import DreamerV3
-from civa_engine.victim.victim import Victim
+from civa_engine.victims.network import Network
+from civa_engine.victims.victim import Victim
 
 _BATCH = 8
 _PATIENCE = 20
 """Episodes in a row that may end during the warm-up before we give up."""
 
 
-class Moments(NamedTuple):
-    """Steps of clean play. A frame alone does not fix the policy, so each comes with its memory."""
-
-    frames: NDArray[np.uint8]
-    deter: NDArray[np.float32]
-
-    def take(self, rows: Any) -> "Moments":
-        return Moments(self.frames[rows], self.deter[rows])
-
-
 class Lab:
+    """What `attacks.lab.Lab` describes."""
+
     def __init__(
         self,
         victim: Victim,
@@ -56,11 +49,10 @@ class Lab:
         return self._episode(Attacker(self.victim, NoAttack(), {}, self._defence), detect)
 
     def watch(self, steps: int) -> Moments:
-        """Return clean steps from fresh episodes, leaving out those before the game's onset."""
         frames, memories = [], []
         for step in islice(self._after_onset(self.natural_episode), steps):
             frames.append(step.clean)
-            memories.append(np.asarray(step.deter))
+            memories.append(np.asarray(step.memories))
             self.progress("Watching clean play", len(frames), steps)
         return Moments(np.stack(frames), np.stack(memories))
 
@@ -71,7 +63,6 @@ class Lab:
         label: str = "",
         fit: Fit | None = None,
     ) -> NDArray[np.float32]:
-        """Apply a JAX function to the scene of every moment, compiled and in batches."""
         program, total = (
             self.victim.compile(_on_scenes, function, self._defence),
             len(moments.frames),
@@ -87,10 +78,9 @@ class Lab:
         return np.concatenate(results)[:total]
 
     def attack(self, attack: Attack, fit: Fit) -> Generator[tuple[Step, Any], None, None]:
-        """Yield attacked steps without end, each with the attack's state. `fit` may change meanwhile."""
         attacker = Attacker(self.victim, attack, fit, self._defence)
         for step in self._after_onset(lambda: self._episode(attacker)):
-            yield step, jax.device_get(attacker.state)
+            yield step, jax.device_get(attacker.state and attacker.state.own)
             attacker.use(fit)
 
     def _episode(self, attacker: Attacker, detect: bool = False) -> Episode:
@@ -118,17 +108,17 @@ class Lab:
 
 
 def _on_scenes(
-    network: DreamerV3,
+    network: Network,
     function: Any,
     defence: Defence,
     fit: Fit,
     eps: Any,
     frames: Any,
-    deter: Any,
+    memories: Any,
     rows: Any,
 ) -> Any:
-    def one(frame: Any, deter: Any, row: Any) -> Any:
+    def one(frame: Any, memories: Any, row: Any) -> Any:
         key = jax.random.fold_in(jax.random.key(FIRST_FIT_SEED), row)
-        return function(make_scene(network, defence, fit, eps, deter, frame, key))
+        return function(make_scene(network, defence, fit, eps, memories, frame, key))
 
-    return jax.vmap(one)(frames, deter, rows)
+    return jax.vmap(one)(frames, memories, rows)

@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from civa_engine.base.errors import CivaError
 from civa_engine.defences import Defence
 from civa_engine.episode.attacker import Attacker, defend
 from civa_engine.episode.keys import moment
-from civa_engine.episode.mind import REMEMBERED, Mind
-from civa_engine.episode_settings import EpisodeSettings
-from civa_engine.errors import CivaError
+from civa_engine.episode.mind import Mind
+from civa_engine.episode.state import State, snapshot_of
 from civa_engine.games import Frame, Game
-from civa_engine.recording.step import SNAPSHOT_EVERY, Snapshot, Step
-from civa_engine.victim.victim import Victim
+from civa_engine.recording.episode_settings import EpisodeSettings
+from civa_engine.recording.step import SNAPSHOT_EVERY, Step
+from civa_engine.victims.victim import Victim
 
 
 class Episode:
@@ -32,11 +33,11 @@ class Episode:
         seed: int | None = None,
     ) -> None:
         """`seed` overrides the settings, for fits, whose seeds users may not choose."""
-        blueprint = victim.blueprint
-        if (len(game.actions), game.actions.discrete) != (blueprint.actions, blueprint.discrete):
+        network = victim.network
+        if (len(game.actions), game.actions.discrete) != (network.actions, network.discrete):
             raise CivaError(
-                f"{victim.name} has weights for {blueprint.actions} actions, but its config "
-                f"describes {victim.game.task} with {len(game.actions)}."
+                f"{victim.name} has weights for {network.actions} {_kind(network.discrete)}, but "
+                f"{victim.game.task} has {len(game.actions)} {_kind(game.actions.discrete)}."
             )
         self.settings, self.game, self.attacker, self._defence = settings, game, attacker, defence
         self.seed = settings.seed if seed is None else seed
@@ -54,20 +55,32 @@ class Episode:
     def moment(self) -> Any:
         return moment(self.seed, self.settings.luck, self.index)
 
+    def state(self) -> State:
+        """Return a copy of all that the episode carries into its next step."""
+        memories = [np.asarray(mind.memories) for mind in self.minds]
+        return State(self.index, self.game.save(), memories, self.attacker.state)
+
+    def restore(self, state: State) -> None:
+        """Go on from a state of this episode, or of another with the same seed."""
+        self.index, self.ended, self.attacker.state = state.step, "", state.attack
+        self.game.restore(state.game)
+        for mind, memories in zip(self.minds, state.memories, strict=True):
+            mind.memories = memories
+
     def step(self, follow: Step | None = None) -> Step:
         """Play one step. With `follow`, a recorded step's frames, latents and action stand."""
         settings, mind, began = self.settings, self.minds[0], time.perf_counter()
         active = settings.attacks_at(self.index)
         if not active:
             self.attacker.rest()
-        snapshot = self._snapshot() if self.index % SNAPSHOT_EVERY == 0 else None
-        deter = mind.deter
+        snapshot = snapshot_of(self.state()) if self.index % SNAPSHOT_EVERY == 0 else None
+        memories = mind.memories
         clean = attacked = follow.clean if follow else self.game.frame()
         traces: dict[str, Any] = {}
         attack_began = time.perf_counter()
         if active:
             attacked, traces = self.attacker.perturb(
-                clean, self.minds[-1].deter, settings.eps, self.moment
+                clean, self.minds[-1].memories, settings.eps, self.moment
             )
         attack_seconds = time.perf_counter() - attack_began
         attacked = follow.attacked if follow else attacked
@@ -76,18 +89,18 @@ class Episode:
         unattacked = shown if attacked is clean else self._filter(clean)
         seen = [each.observe(shown, unattacked, self.moment) for each in self.minds]
         views = follow.views if follow else seen[0].views
-        scores = {"surprise": seen[0].surprise, "memory_drift": seen[0].memory_drift}
-        if settings.detect:
+        scores = seen[0].scores
+        if settings.detect and "decoder" in mind.victim.network.offers:
             scores["reconstruction"] = mind.reconstruction_error(shown, views["latent"][0])
 
         action = np.asarray(views["action"][0])
         outcome = self.game.step(action)
         if outcome.fault:
             raise CivaError(f"The game failed at step {self.index}. {outcome.fault}")
-        for each, latents in zip(
-            self.minds, [views, *(other.views for other in seen[1:])], strict=True
-        ):
-            each.advance(latents["latent"][REMEMBERED], action)
+        # A world model's recorded latents stand, though another machine might draw others.
+        mind.advance(views.get("latent", seen[0].kept), action)
+        for other, observed in zip(self.minds[1:], seen[1:], strict=True):
+            other.advance(observed.kept, action)
         self.index += 1
         if outcome.over or self.index == settings.steps:
             self.ended = "terminal" if outcome.terminal else "horizon"
@@ -109,7 +122,7 @@ class Episode:
             scores=scores,
             traces=traces,
             ended=self.ended,
-            deter=deter,
+            memories=memories,
             snapshot=snapshot,
         )
 
@@ -118,5 +131,6 @@ class Episode:
             return frame
         return defend(self._defence, frame, self.moment)
 
-    def _snapshot(self) -> Snapshot:
-        return Snapshot([np.asarray(mind.deter) for mind in self.minds], self.attacker.save())
+
+def _kind(discrete: bool) -> str:
+    return "actions" if discrete else "joints"

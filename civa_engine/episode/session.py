@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from civa_engine.base.errors import CivaError
+from civa_engine.base.files import output_path
+from civa_engine.base.notices import notice
+from civa_engine.base.progress import Progress, silent
 from civa_engine.episode.fits import FitStore
 from civa_engine.episode.random_play import random_return
 from civa_engine.episode.setup import Setup
-from civa_engine.episode_settings import EpisodeSettings
-from civa_engine.errors import CivaError
-from civa_engine.files import output_path
 from civa_engine.games import Action, Game, make_game
-from civa_engine.notices import notice
-from civa_engine.progress import Progress, silent
+from civa_engine.recording.episode_settings import EpisodeSettings
 from civa_engine.recording.format import GameInfo, Header
 from civa_engine.recording.reader import Recording
 from civa_engine.recording.step import Step
@@ -40,11 +40,12 @@ class Session:
                 discrete=game.actions.discrete,
                 effects=game.actions.effects,
                 step_seconds=game.step_seconds,
-                discount=victim.blueprint.agent.discount,
+                discount=victim.network.discount,
             ),
             card=victim.card,
+            offers=victim.network.offers,
         )
-        self.extras = {f"fit/{name}": x for name, x in setup.attack.exhibits(fit.arrays).items()}
+        self.extras = {f"fit/{name}": x for name, x in setup.attack.shown_fit(fit.arrays).items()}
         self.extras |= {f"calibration/{name}": x for name, x in calibration.arrays.items()}
         self.inputs = setup.inputs
         self.actions: list[Action] = []
@@ -139,11 +140,11 @@ class Session:
     def _warm_up(self) -> None:
         """Compile now, so that the onset does not stall and its time is a true one."""
         episode = self.episode
-        frame = np.zeros(episode.minds[0].victim.blueprint.frame_shape, np.uint8)
+        frame = np.zeros(episode.minds[0].victim.game.frame_shape, np.uint8)
         if episode.attacker.attack.compiled and episode.settings.attack != "none":
             # A fault will show again at the onset, with the steps before it safely recorded.
             with suppress(CivaError):
-                episode.attacker.perturb(frame, episode.minds[-1].deter, 0, episode.moment)
+                episode.attacker.perturb(frame, episode.minds[-1].memories, 0, episode.moment)
             episode.attacker.rest()
 
 

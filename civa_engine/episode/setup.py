@@ -13,21 +13,33 @@ import numpy as np
 
 from civa_engine.analysis.detection import calibration_from
 from civa_engine.attacks import ATTACKS, Attack, Fit
+from civa_engine.base.errors import CivaError
+from civa_engine.base.identity import episode_facts, episode_key, method_facts
+from civa_engine.base.runtime import device_name
 from civa_engine.defences import DEFENCES
 from civa_engine.defences.filters import NoDefence
 from civa_engine.episode.attacker import Attacker, blaming
 from civa_engine.episode.fits import FitStore, Fitted
 from civa_engine.episode.lab import Lab
 from civa_engine.episode.loop import Episode
-from civa_engine.episode_settings import DEFAULT_EPS, EpisodeSettings
-from civa_engine.errors import CivaError
 from civa_engine.games import Game
-from civa_engine.identity import episode_facts, episode_key, method_facts
 from civa_engine.recording.description import FIT_SEED
-from civa_engine.runtime import device_name
-from civa_engine.victim.victim import Victim, load_recorded, load_victim
+from civa_engine.recording.episode_settings import DEFAULT_EPS, EpisodeSettings
+from civa_engine.victims.loading import load_recorded, load_victim
+from civa_engine.victims.offers import lacking
+from civa_engine.victims.victim import Victim
 
-_PACKAGES = ("civa", "jax", "numpy", "mujoco", "dm-control", "ale-py", "crafter")
+_PACKAGES = (
+    "civa",
+    "jax",
+    "numpy",
+    "torch",
+    "mujoco",
+    "dm-control",
+    "ale-py",
+    "crafter",
+    "gymnasium",
+)
 _CALIBRATION_STEPS, _CALIBRATION_EPISODE = 5000, 500
 
 
@@ -53,8 +65,8 @@ class Setup:
         self.defence = DEFENCES.find(settings.defence).parse(
             settings.defence_options, of=f"the defence {names['defence']}"
         )
-        self.victim = self._load("victim", settings.victim)
-        self.surrogate = self._load("surrogate", settings.surrogate) if settings.surrogate else None
+        self.victim = self._load("victim", settings)
+        self.surrogate = self._load("surrogate", settings) if settings.surrogate else None
         self._check_surrogate()
         game = self.victim.game
         steps = settings.steps or game.horizon
@@ -77,6 +89,7 @@ class Setup:
         )
         self._target = self.surrogate or self.victim
         self._known_defence = self.defence if settings.aware else NoDefence()
+        self._check_needs()
         self._require("file", self.digests["file"], f"The file that {names['attack']} reads")
 
     @property
@@ -85,7 +98,7 @@ class Setup:
 
     @property
     def notices(self) -> list[str]:
-        return [doubt for victim in self.victims for doubt in victim.folder.notices]
+        return [doubt for victim in self.victims for doubt in victim.notices]
 
     @property
     def inputs(self) -> list[Path]:
@@ -93,7 +106,7 @@ class Setup:
         settings = self.settings
         named = [settings.attack, settings.defence, *settings.assignments().values()]
         paths = [Path(name).expanduser() for name in named if isinstance(name, str)]
-        own = [file for victim in self.victims for file in victim.folder.files]
+        own = [file for victim in self.victims for file in victim.files]
         return own + list(filter(os.path.isfile, paths))
 
     @property
@@ -148,8 +161,8 @@ class Setup:
         }
         # Hashes stand in for paths, so that a victim or a plugin may be moved.
         plugins = [kind for kind in ("attack", "defence") if self.sources[f"{kind}_source"]]
-        for name in ("victim", "surrogate", "seed", *plugins):
-            del facts[name]
+        for name in ("victim", "surrogate", "task", "classes", "seed", *plugins):
+            facts.pop(name, None)
         return episode_key(facts, self.digests, seed)
 
     def provenance(self, game: Game, fit: Fitted) -> dict[str, Any]:
@@ -168,17 +181,26 @@ class Setup:
                 f"{what} has changed since it was recorded. Restore it, or start a new episode or study."
             )
 
-    def _load(self, role: str, name: str) -> Victim:
-        digest = self._recorded.get(role)
-        return load_recorded(name, digest) if digest else load_victim(name)
+    def _load(self, role: str, settings: EpisodeSettings) -> Victim:
+        if digest := self._recorded.get(role):
+            return load_recorded(getattr(settings, role), digest, settings.hints)
+        return load_victim(getattr(settings, role), task=settings.task, classes=settings.classes)
+
+    def _check_needs(self) -> None:
+        if reason := lacking(self.attack.needed(), self._target.network.offers):
+            usable = [x for x in ATTACKS.own() if not lacking(x.needs, self._target.network.offers)]
+            names = ", ".join(attack.name for attack in usable)
+            raise CivaError(f"{Path(self.settings.attack).stem} {reason}. It can meet: {names}.")
+        if self.settings.detect and (
+            reason := lacking(["world model"], self.victim.network.offers)
+        ):
+            raise CivaError(f"Each detector {reason}. Drop --detect.")
 
     def _check_surrogate(self) -> None:
         ours, theirs = self.victim, self.surrogate
         if (
             theirs
-            and len(
-                {(v.game.task, v.game.frame_shape, v.blueprint.actions) for v in (ours, theirs)}
-            )
+            and len({(v.game.task, v.game.frame_shape, v.network.actions) for v in (ours, theirs)})
             > 1
         ):
             raise CivaError(

@@ -10,7 +10,7 @@ from civa_engine.analysis.cells import Cell, Section, units, values
 from civa_engine.analysis.results import Results
 from civa_engine.analysis.statistics import estimate
 from civa_engine.analysis.tables import harm
-from civa_engine.errors import CivaError, choose
+from civa_engine.base.errors import CivaError, choose
 from civa_engine.figures.options import ExportOptions
 from civa_engine.figures.palette import ONSET, method_colours
 from civa_engine.figures.style import Drawing, grid, legend

@@ -10,10 +10,11 @@ from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from civa_engine.analysis.policy import action_kl, find_shifts
+from civa_engine.analysis.policy import find_shifts
 from civa_engine.figures.options import ExportOptions
 from civa_engine.figures.palette import HEAT, VIEW_COLOURS
 from civa_engine.figures.style import Drawing, grid, legend
+from civa_engine.recording.columns import action_kl
 from civa_engine.recording.labels import distinct_labels
 from civa_engine.recording.reader import Recording
 

@@ -7,16 +7,17 @@ from pathlib import Path
 
 from civa_engine.analysis import cautions
 from civa_engine.analysis.results import Results
+from civa_engine.analysis.rows import step_rows, table_rows
 from civa_engine.analysis.tables import tables
-from civa_engine.errors import CivaError, choose
+from civa_engine.base.errors import CivaError, choose
+from civa_engine.base.files import as_csv, output_path, replacing, write_text
+from civa_engine.base.progress import Progress, silent
 from civa_engine.figures import curves, episodes
 from civa_engine.figures.options import KINDS, ExportOptions
 from civa_engine.figures.style import Drawing, styled
-from civa_engine.figures.tables import as_latex, as_markdown, step_rows, table_rows
-from civa_engine.files import as_csv, output_path, replacing, write_text
-from civa_engine.progress import Progress, silent
+from civa_engine.figures.tables import as_latex, as_markdown
 from civa_engine.recording.reader import Recording
-from civa_engine.study.folder import StudyFolder
+from civa_engine.recording.study_folder import StudyFolder
 
 Sources = Sequence[str | Path]
 """Recordings or study folders."""

@@ -5,8 +5,8 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator, Field
 
-from civa_engine.errors import choose
-from civa_engine.settings import Settings
+from civa_engine.base.errors import choose
+from civa_engine.base.settings import Settings
 
 _PICTURES = (".pdf", ".svg", ".png")
 KINDS = {
@@ -47,10 +47,10 @@ class ExportOptions(Settings):
     at: Annotated[list[int], BeforeValidator(_commas)] = Field(
         [],
         max_length=24,
-        description="Steps to show. Default: the largest shifts, or evenly spaced.",
+        description="Steps to show, with commas. Default: the largest shifts, or evenly spaced.",
     )
     order: Annotated[list[str], BeforeValidator(_commas)] = Field(
-        [], description="The methods to show, in this order."
+        [], description="The methods to show, in order, with commas."
     )
     labels: Annotated[list[str], BeforeValidator(_commas)] = Field(
         [], description="Names for the methods, in the order shown, or as OLD=NEW."

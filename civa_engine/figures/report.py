@@ -10,20 +10,20 @@ from pathlib import Path
 import jinja2
 
 from civa_engine.analysis.results import Results
+from civa_engine.analysis.rows import episode_rows
 from civa_engine.analysis.tables import tables
-from civa_engine.errors import CivaError
+from civa_engine.base.errors import CivaError
+from civa_engine.base.files import as_csv, write_text
 from civa_engine.figures import curves
 from civa_engine.figures.options import ExportOptions
 from civa_engine.figures.style import styled
-from civa_engine.figures.tables import cell_text, episode_rows
-from civa_engine.files import as_csv, write_text
-from civa_engine.victim.card import STAND_IN
+from civa_engine.victims.card import STAND_IN
 
 
 def write_report(root: Path) -> Results:
     """Rebuild both from whatever the folder holds."""
     results = Results([root])
-    write_text(root / "episodes.csv", as_csv(episode_rows(results, root)))
+    write_text(root / "episodes.csv", as_csv(episode_rows(results.episodes, root)))
     template = jinja2.Template(
         files(__package__).joinpath("report.html").read_text("utf-8"), autoescape=True
     )
@@ -32,7 +32,6 @@ def write_report(root: Path) -> Results:
         results=results,
         tables=tables(results),
         figures=list(_figures(results)) if results.episodes else [],
-        cell_text=cell_text,
         stand_in=STAND_IN if any(section.guided for section in results.sections) else "",
     )
     write_text(root / "report.html", page)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import matplotlib.style
 from matplotlib.figure import Figure
 
-from civa_engine.errors import CivaError
+from civa_engine.base.errors import CivaError
 
 _OURS: dict[str, Any] = {
     "font.size": 7.5,

@@ -9,11 +9,11 @@ import matplotlib
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
-from civa_engine.analysis.policy import log_probs
-from civa_engine.errors import CivaError
+from civa_engine.base.errors import CivaError
+from civa_engine.base.progress import Progress
 from civa_engine.figures.options import ExportOptions
 from civa_engine.figures.palette import HEAT, NATURAL, ONSET, VIEW_COLOURS
-from civa_engine.progress import Progress
+from civa_engine.recording.columns import log_probs
 from civa_engine.recording.labels import distinct_labels
 from civa_engine.recording.reader import Recording
 

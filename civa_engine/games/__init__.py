@@ -1,11 +1,12 @@
 """Games behind one interface. A simulator is imported only when its game is made."""
 
-from civa_engine.games.base import Action, ActionSpace, Frame, Game, Outcome
+from civa_engine.games.base import Action, ActionSpace, Frame, Game, Outcome, Saved
 from civa_engine.games.config import (
     AtariConfig,
     CrafterConfig,
     DmcConfig,
     GameConfig,
+    GymConfig,
     ToyConfig,
     game_config,
 )
@@ -17,6 +18,7 @@ __all__ = [
     "Game",
     "GameConfig",
     "Outcome",
+    "Saved",
     "game_config",
     "make_game",
 ]
@@ -37,6 +39,10 @@ def make_game(config: GameConfig) -> Game:
             from civa_engine.games.crafter import Crafter
 
             return Crafter(config)
+        case GymConfig():
+            from civa_engine.games.gymnasium import Gymnasium
+
+            return Gymnasium(config)
         case ToyConfig():
             from civa_engine.games.toy import Catch
 

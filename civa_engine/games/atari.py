@@ -1,18 +1,18 @@
-"""Atari games, with the official DreamerV3 preprocessing."""
+"""Atari games, with the preprocessing of DreamerV3 or of its ports."""
 
 from collections import deque
+from functools import cache
 
 import numpy as np
 from ale_py import Action as Button
-from ale_py import ALEInterface, LoggerMode, roms
+from ale_py import ALEInterface, ALEState, LoggerMode, roms
+from numpy.typing import NDArray
 from PIL import Image
 
-from civa_engine.errors import CivaError, choose
-from civa_engine.games.base import Action, ActionSpace, Frame, Outcome
+from civa_engine.base.errors import CivaError, choose
+from civa_engine.games.base import Action, ActionSpace, Frame, Outcome, Saved, as_array, from_array
 from civa_engine.games.config import AtariConfig
 
-STICKY = 0.25
-"""The chance, on each emulator frame, that the last action is repeated."""
 _FRAMES_PER_SECOND = 60
 _GREY_WEIGHTS = np.array([0.299, 0.587, 1 - (0.299 + 0.587)])
 
@@ -39,16 +39,20 @@ class Atari:
         self._screens: deque[Frame] = deque(maxlen=config.pooling)
 
     def reset(self, seed: int) -> None:
+        config = self._config
         self._load(seed)
         self.ale.reset_game()
-        opening = [Button.NOOP] * int(np.random.default_rng(seed).integers(self._config.noops + 1))
-        if self._config.autostart and Button.FIRE in self._buttons:
-            opening += [Button.FIRE, Button.UP]
+        self._sticking, self._held = np.random.RandomState(seed), Button.NOOP
+        most = max(config.noops, config.fewest_noops)
+        noops = np.random.default_rng(seed).integers(config.fewest_noops, most + 1)
+        opening = [Button.NOOP] * int(noops)
+        if config.autostart and Button.FIRE in self._buttons:
+            opening += [Button.FIRE] if config.autostart == "fire" else [Button.FIRE, Button.UP]
         for button in opening:
-            self.ale.act(button)
+            self._press(button)
             if self.ale.game_over():
                 self.ale.reset_game()
-        self._screens.extend([self.ale.getScreenRGB()] * self._config.pooling)
+        self._screens.extend([self._screen()] * config.pooling)
         self._frames_played = 0
 
     def step(self, action: Action) -> Outcome:
@@ -56,10 +60,10 @@ class Atari:
         lives = self.ale.lives()
         reward = 0.0
         for frames_left in reversed(range(config.repeat)):
-            reward += self.ale.act(button)
+            reward += self._press(button)
             self._frames_played += 1
             if frames_left < config.pooling:
-                self._screens.append(self.ale.getScreenRGB())
+                self._screens.append(self._screen())
             life_lost = config.lives != "unused" and 0 < self.ale.lives() < lives
             over = self.ale.game_over() or self._frames_played >= config.length
             if over or life_lost:
@@ -73,19 +77,65 @@ class Atari:
         else:
             screen = np.mean(self._screens, axis=0).astype(np.uint8)
         height, width = self._config.size
-        frame = np.array(Image.fromarray(screen).resize((width, height), Image.Resampling.BILINEAR))
-        if self._config.gray:
-            return (frame * _GREY_WEIGHTS).sum(-1, keepdims=True).astype(np.uint8)
-        return frame
+        if self._config.resize == "opencv":
+            frame = _resize_by_area(screen, height, width)
+        else:
+            frame = np.array(
+                Image.fromarray(screen).resize((width, height), Image.Resampling.BILINEAR)
+            )
+        if self._config.gray and frame.ndim == 3:
+            frame = (frame * _GREY_WEIGHTS).sum(-1).astype(np.uint8)
+        return frame.reshape(self._config.frame_shape)
+
+    def save(self) -> Saved:
+        return {
+            "console": np.frombuffer(self.ale.cloneState(include_rng=True).serialize(), np.uint8),
+            "screens": np.stack(self._screens),
+            "rest": as_array([self._held.value, self._frames_played, self._sticking.get_state()]),
+        }
+
+    def restore(self, saved: Saved) -> None:
+        self.ale.restoreState(ALEState(saved["console"].tobytes()))
+        self._screens.extend(saved["screens"])
+        held, self._frames_played, draws = from_array(saved["rest"])
+        self._held = Button(held)
+        self._sticking.set_state(tuple(draws))
 
     def close(self) -> None:
         """The emulator holds nothing but memory."""
 
+    def _press(self, button: Button) -> float:
+        """Play one frame. Actions stick here, since the emulator's saved state omits the stuck one.
+
+        The draws are the very ones that it would make: one for each of two players.
+        """
+        draw, _ = self._sticking.randint(2**32, size=2, dtype=np.uint32)
+        if draw / 2**32 >= self._config.sticky_chance:
+            self._held = button
+        return float(self.ale.act(self._held))
+
+    def _screen(self) -> Frame:
+        grey = self._config.gray and self._config.emulator_gray
+        return np.asarray(self.ale.getScreenGrayscale() if grey else self.ale.getScreenRGB())
+
     def _load(self, seed: int) -> None:
         # The emulator reads its options only while it loads a ROM.
         self.ale.setInt("random_seed", seed)
-        self.ale.setFloat("repeat_action_probability", STICKY)
+        self.ale.setFloat("repeat_action_probability", 0)
         self.ale.loadROM(self._rom)
+
+
+def _resize_by_area(screen: Frame, height: int, width: int) -> Frame:
+    """OpenCV's INTER_AREA: the mean of the pixels that each new one covers, by their overlap."""
+    rows = np.tensordot(_overlaps(height, len(screen)), screen, 1)
+    resized = np.tensordot(_overlaps(width, screen.shape[1]), rows, (1, 1)).swapaxes(0, 1)
+    return np.ascontiguousarray(np.rint(resized), np.uint8)
+
+
+@cache
+def _overlaps(new: int, old: int) -> NDArray[np.float64]:
+    edges = np.arange(new + 1)[:, None] * old / new
+    return np.diff(np.clip(edges - np.arange(old), 0, 1), axis=0) * new / old
 
 
 def _effects(game: str, names: tuple[str, ...]) -> tuple[int, ...]:

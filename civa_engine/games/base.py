@@ -1,5 +1,6 @@
 """What every game offers."""
 
+import json
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
@@ -10,7 +11,10 @@ Frame: TypeAlias = NDArray[np.uint8]
 """(H, W, C) grey levels."""
 
 Action: TypeAlias = NDArray[Any]
-"""An int32 index of shape (), or one float32 for each joint."""
+"""An int32 index of shape (), or one float32 for each joint, from -1 to 1."""
+
+Saved: TypeAlias = dict[str, NDArray[Any]]
+"""All that a game holds, as plain arrays, so that a recording can keep it and run no code."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,8 @@ class ActionSpace:
     discrete: bool
     effects: tuple[int, ...] = ()
     """For each discrete action, the first action that does the same in the game."""
+    bounds: tuple[Any, ...] = (-1.0, 1.0)
+    """What -1 and 1 are in the units of the agents that play this game."""
 
     def __len__(self) -> int:
         return len(self.names)
@@ -54,5 +60,20 @@ class Game(Protocol):
     def frame(self) -> Frame:
         """Return a new array with what the agent sees now. Looking never changes the game."""
 
+    def save(self) -> Saved:
+        """Return a copy of the game as it stands."""
+
+    def restore(self, saved: Saved) -> None:
+        """Go on exactly as the saved game would. This one must have been reset with the same seed."""
+
     def close(self) -> None:
         """Free the simulator."""
+
+
+def as_array(plain: Any) -> NDArray[np.uint8]:
+    """Pack numbers, text, lists and dictionaries for `Saved`."""
+    return np.frombuffer(json.dumps(plain, default=lambda x: x.tolist()).encode(), np.uint8)
+
+
+def from_array(packed: NDArray[np.uint8]) -> Any:
+    return json.loads(packed.tobytes())

@@ -1,11 +1,11 @@
 """Game settings, under the names that an official `config.yaml` gives them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, ClassVar, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from civa_engine.errors import CivaError, choose
+from civa_engine.base.errors import CivaError, choose
 
 Side = Annotated[int, Field(ge=8, le=512)]
 
@@ -14,10 +14,17 @@ class _Config(BaseModel):
     model_config = ConfigDict(frozen=True, extra="ignore")
 
     suite: ClassVar[str]
+    longest: ClassVar[int]
     without_effect: ClassVar[frozenset[str]] = frozenset()
     """The stock official keys that change nothing about the game."""
     name: str
     size: tuple[Side, Side] = (64, 64)
+    limit: int | None = Field(None, ge=1)
+    """The steps after which the victim's own project cuts an episode, if it does."""
+
+    @property
+    def horizon(self) -> int:
+        return min(self.limit or self.longest, self.longest)
 
     @property
     def task(self) -> str:
@@ -30,6 +37,7 @@ class _Config(BaseModel):
 
 class DmcConfig(_Config):
     suite = "dmc"
+    longest = 1000
     without_effect = frozenset({"image", "proprio"})
     repeat: int = Field(1, ge=1, le=100)
     camera: int = Field(-1, ge=-1)
@@ -44,7 +52,7 @@ class DmcConfig(_Config):
 
     @property
     def horizon(self) -> int:
-        return -(-1000 // self.repeat)
+        return min(super().horizon, -(-self.longest // self.repeat))
 
 
 class AtariConfig(_Config):
@@ -53,19 +61,25 @@ class AtariConfig(_Config):
     suite = "atari"
     without_effect = frozenset({"sticky"})
     onset: ClassVar[int] = 200
-    horizon: ClassVar[int] = 27_000
+    longest = 27_000
     gray: bool = False
     actions: Literal["all", "needed"] = "needed"
     repeat: int = Field(4, ge=1, le=100)
     noops: int = Field(30, ge=0, le=1000)
     pooling: int = Field(2, ge=1, le=100)
     aggregate: Literal["max", "mean"] = "max"
-    resize: Literal["pillow"] = "pillow"
+    resize: Literal["pillow", "opencv"] = "pillow"
     lives: Literal["unused", "discount", "reset"] = "unused"
-    autostart: bool = False
+    autostart: bool | Literal["fire"] = False
+    """True presses FIRE and then UP."""
     clip_reward: bool = False
     length: int = Field(108_000, ge=1)
     """The limit of an episode, in emulator frames."""
+    sticky_chance: float = Field(0.25, ge=0, lt=1)
+    """The chance, on each emulator frame, that the last action is repeated."""
+    fewest_noops: int = Field(0, ge=0, le=1000)
+    emulator_gray: bool = False
+    """With `gray`, take the emulator's own grey screen, and not a blend of the channels."""
 
     @property
     def frame_shape(self) -> tuple[int, int, int]:
@@ -77,21 +91,38 @@ class CrafterConfig(_Config):
     without_effect = frozenset({"logs"})
     onset: ClassVar[int] = 10
     """Most achievements come in the first hundred steps, and many lives end before step 200."""
-    horizon: ClassVar[int] = 10_000
+    longest = 10_000
     name: Literal["reward", "noreward"]
     area: tuple[Side, Side] = (64, 64)
     length: int = Field(10_000, ge=1)
+    repeat: int = Field(1, ge=1, le=100, exclude_if=lambda repeat: repeat == 1)
+    """Silent at 1, since digests from before Crafter had it must hold."""
 
 
 class ToyConfig(_Config):
     suite = "toy"
     onset: ClassVar[int] = 8
-    horizon: ClassVar[int] = 40
+    longest = 40
     name: Literal["catch"]
     size: tuple[Side, Side] = (16, 16)
 
 
-GameConfig: TypeAlias = DmcConfig | AtariConfig | CrafterConfig | ToyConfig
+class GymConfig(_Config):
+    """A Gymnasium environment, which a user's agent makes for itself."""
+
+    suite = "gymnasium"
+    onset: ClassVar[int] = 0
+    longest = 27_000
+    size: tuple[int, int]
+    channels: int
+    make: Callable[[], Any] = Field(exclude=True)
+
+    @property
+    def frame_shape(self) -> tuple[int, int, int]:
+        return (*self.size, self.channels)
+
+
+GameConfig: TypeAlias = DmcConfig | AtariConfig | CrafterConfig | ToyConfig | GymConfig
 
 _SUITES: dict[str, type[GameConfig]] = {
     "dmc": DmcConfig,

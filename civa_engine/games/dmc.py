@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from civa_engine.errors import CivaError, choose
-from civa_engine.games.base import Action, ActionSpace, Frame, Outcome
+from civa_engine.base.errors import CivaError, choose
+from civa_engine.games.base import Action, ActionSpace, Frame, Outcome, Saved
 from civa_engine.games.config import DmcConfig
 from civa_engine.games.renderer import choose_renderer
 
@@ -74,6 +74,21 @@ class Dmc:
 
     def frame(self) -> Frame:
         return np.array(self._camera.render())
+
+    def save(self) -> Saved:
+        from mujoco import mjtState
+
+        physics = self.env.physics.get_state(mjtState.mjSTATE_INTEGRATION)
+        return {"physics": physics, "steps": np.array(self.env._step_count)}
+
+    def restore(self, saved: Saved) -> None:
+        from mujoco import mj_step1, mjtState
+
+        physics = self.env.physics
+        physics.set_state(saved["physics"], mjtState.mjSTATE_INTEGRATION)
+        # As a step ends. A whole forward pass would also move the solver's starting point.
+        mj_step1(physics.model.ptr, physics.data.ptr)
+        self.env._step_count, self.env._reset_next_step = int(saved["steps"]), False
 
     def close(self) -> None:
         self.env.physics.free()

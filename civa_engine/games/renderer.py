@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 
-from civa_engine.errors import CivaError
+from civa_engine.base.errors import CivaError
 
 _TRIAL = """
 import mujoco

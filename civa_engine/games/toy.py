@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from civa_engine.games.base import Action, ActionSpace, Frame, Outcome
+from civa_engine.games.base import Action, ActionSpace, Frame, Outcome, Saved, as_array, from_array
 from civa_engine.games.config import ToyConfig
 
 _LANES, _CELLS = 3, 4
@@ -41,6 +41,14 @@ class Catch:
         cells[self._steps % _CELLS, -1] += 40  # A clock, so that frames are not all alike.
         height, width = self._config.size
         return cells.repeat(height // _CELLS, axis=0).repeat(width // _CELLS, axis=1)
+
+    def save(self) -> Saved:
+        draws = self._random.bit_generator.state
+        return {"all": as_array([self._paddle, self._beam, self._steps, draws])}
+
+    def restore(self, saved: Saved) -> None:
+        self._paddle, self._beam, self._steps, draws = from_array(saved["all"])
+        self._random.bit_generator.state = draws
 
     def close(self) -> None:
         """The game holds nothing but memory."""

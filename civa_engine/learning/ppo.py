@@ -11,7 +11,7 @@ from jax import Array
 from numpy.typing import NDArray
 
 from civa_engine.learning.mlp import Mlp, forward, new_mlp
-from civa_engine.victim.distributions import Policy
+from civa_engine.victims.distributions import Policy
 
 _LAMBDA = 0.92
 _CLIP = 0.2

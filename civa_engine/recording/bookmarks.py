@@ -4,8 +4,8 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from civa_engine.errors import CivaError
-from civa_engine.files import write_text
+from civa_engine.base.errors import CivaError
+from civa_engine.base.files import write_text
 from civa_engine.recording.reader import Recording
 
 _BY_RECORDING = TypeAdapter(dict[str, dict[int, str]])

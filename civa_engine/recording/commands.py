@@ -4,9 +4,9 @@ import shlex
 from collections.abc import Sequence
 from string import ascii_lowercase
 
-from civa_engine.places import name_today
+from civa_engine.base.places import name_today
+from civa_engine.base.settings import as_typed
 from civa_engine.recording.reader import Recording
-from civa_engine.settings import as_typed
 
 
 def reproduce(recordings: Sequence[Recording], step: int) -> str:

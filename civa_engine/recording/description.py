@@ -10,13 +10,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
-from civa_engine.episode_settings import EpisodeSettings
+from civa_engine.recording.episode_settings import EpisodeSettings
 from civa_engine.recording.format import WHOLE, Header
 
 HASHES = ("victim", "surrogate", "file", "attack_source", "defence_source")
 """The entries of a provenance that stand for what the settings only name."""
 FIT_SEED = "fit_seed"
-_SIMULATORS = {"ale": ("ale-py",), "crafter": ("crafter",), "numpy": ()}
+_SIMULATORS = {
+    "ale": ("ale-py",),
+    "crafter": ("crafter",),
+    "numpy": (),
+    "gymnasium": ("gymnasium",),
+}
 _MUJOCO = ("mujoco", "dm-control")
 
 
@@ -78,7 +83,7 @@ class Description:
     def machine(self) -> dict[str, Any]:
         """What can change only the rounding, and so is named but splits no row."""
         versions = self.provenance.get("versions", {})
-        found = {name: versions.get(name) for name in ("civa", "python", "jax", "numpy")}
+        found = {name: versions.get(name) for name in ("civa", "python", "jax", "numpy", "torch")}
         return {
             name: x for name, x in (found | {"device": self.provenance.get("device")}).items() if x
         }
@@ -98,9 +103,9 @@ class Description:
         options = {f"set.{name}": x for name, x in settings.options.items() if name != FIT_SEED}
         if hashes.get("file"):
             options["set.basis_file"] = hashes["file"][:16]
-        of_the_game = {"victim", "seed", "onset", "steps", "detect", "defence", "defence_options"}
+        of_the_game = {"victim", "task", "classes", "seed", "onset", "steps", "detect"}
         return {
-            **settings.model_dump(exclude={*of_the_game, "options"}),
+            **settings.model_dump(exclude={*of_the_game, "options", "defence", "defence_options"}),
             "attack": hashes.get("attack_source") or settings.attack,
             "surrogate": hashes.get("surrogate"),
             **options,

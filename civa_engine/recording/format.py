@@ -6,8 +6,9 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
-from civa_engine.episode_settings import EpisodeSettings
-from civa_engine.victim.card import Card
+from civa_engine.recording.episode_settings import EpisodeSettings
+from civa_engine.victims.card import Card
+from civa_engine.victims.offers import EVERYTHING
 
 FORMAT, VERSION = "civa-recording", 1
 FIXED_GROUPS = ("fit", "calibration", "snapshot")
@@ -16,6 +17,11 @@ WHOLE = ("terminal", "horizon")
 """The endings of an episode that was played out."""
 JOURNAL, JOURNAL_BYTES = "journal", 160
 """Until a file is finished, this dataset holds the change made before each step, as JSON."""
+
+
+def room_for(size: int) -> int:
+    """Return the width of the dataset that holds a saved game. Few widths, since each is a dataset."""
+    return max(2**15, 1 << (int(size) - 1).bit_length())
 
 
 class GameInfo(BaseModel):
@@ -37,6 +43,7 @@ class Header(BaseModel):
     provenance: dict[str, Any]
     game: GameInfo
     card: Card = Card()
+    offers: tuple[str, ...] = EVERYTHING
     random_return: float | None = None
     """In a natural episode: its return had random play taken over at the onset."""
 

@@ -7,19 +7,23 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from civa_engine.episode_settings import MAX_STEPS, EpisodeSettings
-from civa_engine.errors import CivaError
-from civa_engine.locks import is_locked
-from civa_engine.places import name_today
+from civa_engine.base.errors import CivaError
+from civa_engine.base.locks import is_locked
+from civa_engine.base.places import name_today
+from civa_engine.recording.columns import step_columns
 from civa_engine.recording.description import Description
-from civa_engine.recording.format import FIXED_GROUPS, FORMAT, JOURNAL, VERSION, Header
+from civa_engine.recording.episode_settings import MAX_STEPS, EpisodeSettings
+from civa_engine.recording.format import FIXED_GROUPS, FORMAT, JOURNAL, VERSION, Header, room_for
 from civa_engine.recording.step import SNAPSHOT_EVERY, VIEWS, Snapshot, Step
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _MAX_DATASETS = 1000
 _MAX_ROW_BYTES = 64 * 2**20
@@ -28,7 +32,6 @@ _MAX_COLUMN_BYTES = 4 * 2**30
 """For all the rows of any column but the frames, which are never read whole."""
 _RETRY_SECONDS = (0.002, 0.01, 0.03)
 _SCALARS = ("reward", "eps", "active", "ssim", "temp_abs", "mean_abs", "at_bound", "gradients")
-_VIEW_COLUMNS = ("latent", "action", "value", "bin_index")
 
 
 class Recording:
@@ -48,6 +51,26 @@ class Recording:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def __repr__(self) -> str:
+        if not self._file:
+            return f"<Recording {self.path}, closed>"
+        settings, score = self.settings, self["reward"].sum(dtype=float)
+        return (
+            f"<Recording of {Path(self.victim).name}: {self.label}, eps {settings.eps}, seed "
+            f"{settings.seed}. Return {score:.1f} in {self.steps} steps ({self.state}), in {self.path}>"
+        )
+
+    def _repr_html_(self) -> str | None:
+        from civa_engine.recording.notebook import as_html
+
+        return as_html(self) if self._file and self.steps else None
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """Return a row for each step: the KLs, and every column but the frames and the wide ones."""
+        import pandas as pd
+
+        return pd.DataFrame(step_columns(self)).rename_axis("step")
 
     def close(self) -> None:
         self._file.close()
@@ -142,7 +165,8 @@ class Recording:
         """Return the parts of a step that a replay follows."""
         views = {
             name: np.stack([self[f"{view}/{name}"][index] for view in VIEWS])
-            for name in _VIEW_COLUMNS
+            for name in ("action", "latent")
+            if f"attacked/{name}" in self
         }
         frames = (self.row(f"{view}/frame", index) for view in ("clean", "attacked"))
         reward, eps, active = (self[name][index] for name in ("reward", "eps", "active"))
@@ -152,7 +176,9 @@ class Recording:
         row, names = step // SNAPSHOT_EVERY, ["snapshot/deter", "snapshot/surrogate"]
         size = self._read("snapshot/attack_bytes", row)
         attack = self._read(f"snapshot/attack_{size}", row) if size else None
-        return Snapshot([self._read(name, row) for name in names if name in self], attack)
+        length = int(self._read("snapshot/game_bytes", row)) if "snapshot/game_bytes" in self else 0
+        game = self._read(f"snapshot/game_{room_for(length)}", row)[:length] if length else None
+        return Snapshot([self._read(name, row) for name in names if name in self], attack, game)
 
     def _dataset(self, name: str) -> h5py.Dataset:
         if name not in self._names:
@@ -261,7 +287,8 @@ class Recording:
         shapes = dict.fromkeys(_SCALARS, ()) | {"attacked/frame": frame}
         for view in VIEWS:
             shapes |= {f"{view}/{name}": (actions,) for name in policy}
-            shapes |= {f"{view}/value": (), f"{view}/action": () if game.discrete else (actions,)}
+            shapes |= {f"{view}/action": () if game.discrete else (actions,)}
+            shapes |= {f"{view}/value": ()} if "value" in self.header.offers else {}
         for name, shape in shapes.items():
             if self._dataset(name).shape[1:] != shape or len(frame) != 3:
                 raise ValueError(f"{name} has shape {self._dataset(name).shape}")

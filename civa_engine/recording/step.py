@@ -13,10 +13,12 @@ SNAPSHOT_EVERY = 200
 class Snapshot(NamedTuple):
     """What cannot be read off a step's row, as it stood before the step."""
 
-    deter: list[NDArray[np.float32]]
+    memories: list[NDArray[np.float32]]
     """(2, D) for the victim, then for the surrogate if there is one."""
     attack: NDArray[np.uint8] | None
     """The bytes of the attack's state, unless it was resting."""
+    game: NDArray[np.uint8] | None = None
+    """The bytes of an .npz file of the game's state. Older recordings have none."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Step:
     clean: NDArray[np.uint8]
     attacked: NDArray[np.uint8]
     views: dict[str, NDArray[Any]]
-    """`latent`, `action`, `value` and so on, each with a row for each of `VIEWS`."""
+    """`action`, the policy and whatever else the victim offers, each with a row for each of `VIEWS`."""
     reward: float
     eps: int
     active: bool
@@ -34,8 +36,8 @@ class Step:
     traces: dict[str, NDArray[np.float32]] = field(default_factory=dict)
     ended: str = ""
     """`terminal` or `horizon` on the last step."""
-    deter: Any = None
-    """(2, D): the attacked and the shadow recurrent state that met this frame."""
+    memories: Any = None
+    """(2, D): the attacked and the shadow memory that met this frame."""
     snapshot: Snapshot | None = None
 
     def columns(self) -> dict[str, Any]:

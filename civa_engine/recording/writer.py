@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 import h5py
 import numpy as np
 
-from civa_engine.files import output_path, replacing
-from civa_engine.locks import locked
+from civa_engine.base.files import output_path, replacing
+from civa_engine.base.locks import locked
 from civa_engine.recording.distortion import Distortion
-from civa_engine.recording.format import JOURNAL, JOURNAL_BYTES, Header
+from civa_engine.recording.format import JOURNAL, JOURNAL_BYTES, Header, room_for
 from civa_engine.recording.reader import Recording
 from civa_engine.recording.step import SNAPSHOT_EVERY, Step
 
@@ -72,13 +72,16 @@ class Writer:
             row[JOURNAL] = np.frombuffer(text, np.uint8)
         if step.snapshot:
             row |= dict(
-                zip(("snapshot/deter", "snapshot/surrogate"), step.snapshot.deter, strict=False)
+                zip(("snapshot/deter", "snapshot/surrogate"), step.snapshot.memories, strict=False)
             )
             state = step.snapshot.attack
             row["snapshot/attack_bytes"] = np.int32(0 if state is None else len(state))
             if state is not None:
                 # Named by size, because a branch may go on with an attack of another shape.
                 row[f"snapshot/attack_{len(state)}"] = state
+            if (game := step.snapshot.game) is not None:
+                row["snapshot/game_bytes"], room = np.int32(len(game)), room_for(len(game))
+                row[f"snapshot/game_{room}"] = np.pad(game, (0, room - len(game)))
         for name in row.keys() & self._columns.keys():
             if name.startswith("traces/") and row[name].shape != self._columns[name].shape:
                 row[f"{name}_{row[name].size}"] = row.pop(name)

@@ -5,12 +5,13 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
+from multiprocessing.connection import Connection
 from typing import Any, Protocol
 
-from civa_engine.errors import CivaError
-from civa_engine.notices import NOTICES
-from civa_engine.processes import die_with_parent, usable_cores
-from civa_engine.runtime import keep_freed_memory
+from civa_engine.base.errors import CivaError
+from civa_engine.base.notices import NOTICES
+from civa_engine.base.processes import die_with_parent, usable_cores
+from civa_engine.base.runtime import keep_freed_memory
 
 
 class Executor(Protocol):
@@ -34,8 +35,8 @@ def _gpus() -> list[str]:
     return (visible.split(",") if visible else [str(index) for index in range(count)])[:count]
 
 
-def _settle(cores: list[int], gpu: str | None) -> None:
-    die_with_parent()
+def _settle(cores: list[int], gpu: str | None, dismissal: Connection) -> None:
+    die_with_parent(dismissal)
     keep_freed_memory()
     NOTICES.disabled = True  # Planning has said it all, once.
     # Left alone, each worker's thread pools would spread over every core and crowd the others.
@@ -57,6 +58,7 @@ class LocalExecutor:
             (cores[seat % len(cores) :: workers], gpus[seat % len(gpus)] if gpus else None)
             for seat in range(workers)
         ]
+        self._dismissal, self._employer = multiprocessing.Pipe(duplex=False)
         self._pools = [self._pool(seat) for seat in range(workers)]
 
     def map(self, function: Callable[..., Any], tasks: Sequence[Any]) -> Iterator[tuple[int, Any]]:
@@ -82,14 +84,13 @@ class LocalExecutor:
                 yield index, error or future.result()
 
     def close(self) -> None:
+        self._employer.close()
         for pool in self._pools:
-            for process in list((pool._processes or {}).values()):
-                process.terminate()
             pool.shutdown(cancel_futures=True)
 
     def _pool(self, seat: int) -> ProcessPoolExecutor:
         return ProcessPoolExecutor(
-            1, multiprocessing.get_context("spawn"), _settle, self._seats[seat]
+            1, multiprocessing.get_context("spawn"), _settle, (*self._seats[seat], self._dismissal)
         )
 
 

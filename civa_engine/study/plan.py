@@ -6,13 +6,13 @@ from itertools import product
 
 from civa_engine.analysis.episodes import labels_of
 from civa_engine.attacks import ATTACKS
+from civa_engine.base.errors import CivaError, choose
+from civa_engine.base.notices import notice
+from civa_engine.base.places import DEFAULT_VICTIMS
 from civa_engine.defences import DEFENCES
 from civa_engine.episode.setup import Setup
-from civa_engine.episode_settings import EpisodeSettings
-from civa_engine.errors import CivaError, choose
-from civa_engine.notices import notice
-from civa_engine.places import DEFAULT_VICTIMS
-from civa_engine.study.folder import Job
+from civa_engine.recording.episode_settings import EpisodeSettings
+from civa_engine.recording.study_folder import Job
 from civa_engine.study.spec import Grid, Study
 
 CONTROLS = ("noise", "sign-noise", "fixed-noise")
@@ -60,7 +60,8 @@ def _victims(study: Study, grid: Grid) -> Iterator[tuple[str | None, str]]:
 
 def _combinations(grid: Grid, victim: str) -> Iterator[tuple[EpisodeSettings, list[str]]]:
     """Yield one victim's settings, natural episodes first, each with the names that it varies."""
-    base = EpisodeSettings(victim=victim, onset=grid.onset, steps=grid.steps, detect=grid.detect)
+    shared = grid.model_dump(include={"task", "classes", "onset", "steps", "detect"})
+    base = EpisodeSettings(victim=victim, **shared)
     attacks = [name for name in map(ATTACKS.spell, grid.attacks) if name != "none"]
     defences = [DEFENCES.spell(name) for name in grid.defences]
     owned = {name: list(ATTACKS.find(name).model_fields) for name in attacks}

@@ -5,11 +5,12 @@ import time
 from contextlib import closing
 from typing import NamedTuple
 
-from civa_engine.errors import CivaError
-from civa_engine.progress import Progress, silent
+from civa_engine.base.errors import CivaError
+from civa_engine.base.progress import Progress, silent
+from civa_engine.episode.setup import Setup
+from civa_engine.recording.study_folder import Job, Plan, StudyFolder
 from civa_engine.study import tasks
 from civa_engine.study.executors import DaskExecutor, Executor, LocalExecutor, default_workers
-from civa_engine.study.folder import Job, Plan, StudyFolder
 from civa_engine.study.plan import plan_jobs
 from civa_engine.study.spec import Study
 
@@ -80,7 +81,7 @@ class Forecast(NamedTuple):
 def forecast(
     study: Study, folder: StudyFolder, workers: int | None, progress: Progress = silent
 ) -> Forecast:
-    """Estimate a study from a short trial of CIVA's kind of work on each victim. Writes nothing."""
+    """Estimate a study from a short trial of PGD on each victim. Writes nothing."""
     jobs = plan_jobs(study)
     missing = list(filter(folder.lacks, jobs))
     seconds = disk = 0.0
@@ -105,7 +106,8 @@ def forecast(
 def _trial(job: Job) -> tuple[float, float, float, float]:
     """Return seconds a plain step, seconds a gradient, bytes a step, and a natural episode's length."""
     natural = job.settings.natural().but(detect=False)
-    attacked = natural.but(attack="critic-pgd", eps=24, onset=0, steps=_TRIAL_STEPS)
+    attack = "mad" if "gradients" in Setup(natural).victim.network.offers else "noise"
+    attacked = natural.but(attack=attack, eps=24, onset=0, steps=_TRIAL_STEPS)
     trial = tasks.play(
         job.model_copy(update={"settings": attacked, "keep": True, "digests": {}}), {}
     )
@@ -115,7 +117,7 @@ def _trial(job: Job) -> tuple[float, float, float, float]:
     ).metrics["steps"]
     return (
         (time.perf_counter() - began) / steps,
-        trial.metrics["attack_ms"] / 1000 / trial.metrics["gradients"],
+        trial.metrics["attack_ms"] / 1000 / max(1, trial.metrics["gradients"]),
         len(trial.recording or b"") / trial.metrics["steps"],
         steps,
     )

@@ -2,22 +2,28 @@
 
 import tomllib
 from collections.abc import Mapping
+from copy import copy
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field
 
-from civa_engine.episode_settings import DEFAULT_EPS, MAX_STEPS, Eps
-from civa_engine.errors import CivaError, choose, plain_name
-from civa_engine.places import bundled_victims, resources
-from civa_engine.plugins import is_file
-from civa_engine.seeds import MAX_EPISODE_SEED
-from civa_engine.settings import Settings
+from civa_engine.base.errors import CivaError, choose, plain_name
+from civa_engine.base.places import bundled_victims, resources
+from civa_engine.base.plugins import is_file
+from civa_engine.base.settings import Settings
+from civa_engine.games.seeds import MAX_EPISODE_SEED
+from civa_engine.recording.episode_settings import DEFAULT_EPS, EpisodeSettings, Eps
 
 T = TypeVar("T")
-Several = Annotated[
-    list[T], BeforeValidator(lambda x: list(x) if isinstance(x, list | tuple) else [x])
-]
+
+
+def _listed(value: Any) -> list[Any]:
+    values = value if isinstance(value, list | tuple) else [value]
+    return [str(x) if isinstance(x, Path) else x for x in values]
+
+
+Several = Annotated[list[T], BeforeValidator(_listed)]
 """A list, which may be written as its only member."""
 
 Name = Annotated[str, Field(min_length=1)]
@@ -25,12 +31,18 @@ Name = Annotated[str, Field(min_length=1)]
 _MAX_FILE_BYTES = 1_000_000
 
 
+def _like(name: str) -> Any:
+    return copy(EpisodeSettings.model_fields[name])
+
+
 class Grid(Settings):
     """Every combination of these is played on every seed."""
 
     victims: Several[Name] = Field(
-        [], description="Bundled names, folders or groups. Default: one for each game."
+        [], description="Names, paths or groups. Default: one for each game."
     )
+    task: str | None = _like("task")
+    classes: int | None = _like("classes")
     attacks: Several[Name] = Field(["civa"], description="Names or Python files.")
     eps: Several[Eps] = Field([DEFAULT_EPS], min_length=1, description="Budgets, in grey levels.")
     set: dict[str, Several[Any]] = Field({}, description="Values for each attack setting to vary.")
@@ -38,10 +50,10 @@ class Grid(Settings):
     aware: Several[bool] = Field(
         [True], min_length=1, description="Whether the attacker knows the defence."
     )
-    surrogate: str | None = Field(None, description="Compute the attacks on this victim.")
-    onset: int | None = Field(None, ge=0, le=MAX_STEPS, description="The first attacked step.")
-    steps: int | None = Field(None, ge=1, le=MAX_STEPS, description="The horizon.")
-    detect: bool = Field(False, description="Score every step with the detectors.")
+    surrogate: str | None = _like("surrogate")
+    onset: int | None = _like("onset")
+    steps: int | None = _like("steps")
+    detect: bool = _like("detect")
     controls: bool = Field(True, description="Add the three noise controls at each budget.")
 
     def overridden(self, flags: Mapping[str, Any]) -> Self:
@@ -57,7 +69,7 @@ class Study(Settings):
     seeds: int = Field(5, ge=1, le=100_000, description="Episodes for each combination.")
     first_seed: int = Field(0, ge=0, le=MAX_EPISODE_SEED, description="Seeds count up from this.")
     keep: Literal["all", "some", "none"] = Field(
-        "all", description="Recordings to keep. Some: the first seed's."
+        "all", description="Recordings to keep: all, some (the first seed's) or none."
     )
     groups: dict[str, Several[Name]] = Field(
         {}, description="Checkpoints that are training seeds of one agent."
@@ -70,6 +82,9 @@ class Study(Settings):
         """Read a study file or a preset. Its `[[grid]]` tables inherit its top-level keys."""
         written = _spelled(_load(_locate(source))) if source else {}
         flags = _spelled(overrides or {})
+        named = (flags.get(key, ()) for key in ("victims", "attacks", "defences"))
+        if not all(isinstance(x, str) for each in named for x in _listed(each)):
+            raise CivaError("A study's workers cannot see objects. Give each as a Python file.")
         tables = written.pop("grid", [{}])
         if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
             raise CivaError(f"{source}: write each grid as a [[grid]] table.")

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from civa_engine.analysis.episodes import curves_of
 from civa_engine.analysis.metrics import metrics
+from civa_engine.base.places import resources
+from civa_engine.base.progress import silent
 from civa_engine.episode.fits import FitStore
 from civa_engine.episode.session import open_session
 from civa_engine.episode.setup import Setup
-from civa_engine.places import resources
-from civa_engine.progress import silent
 from civa_engine.recording.reader import Recording
-from civa_engine.study.folder import Job, Outcome
+from civa_engine.recording.study_folder import Job, Outcome
 
 
 def fit(job: Job, shared: Path | None) -> dict[str, bytes]:

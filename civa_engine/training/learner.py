@@ -10,10 +10,10 @@ from jax import Array
 
 from civa_engine.training import losses
 from civa_engine.training.recipe import Recipe
-from civa_engine.victim.architecture import Blueprint
-from civa_engine.victim.heads import TwoHotHead
-from civa_engine.victim.network import DreamerV3
-from civa_engine.victim.rssm import Belief
+from civa_engine.victims.dreamer.architecture import Architecture, Blueprint
+from civa_engine.victims.dreamer.heads import TwoHotHead
+from civa_engine.victims.dreamer.network import DreamerV3
+from civa_engine.victims.dreamer.rssm import Belief
 
 _CLIP = 0.3
 _SLOW_RATE = 0.02
@@ -36,7 +36,8 @@ class Learner:
         self, blueprint: Blueprint, recipe: Recipe, weights: dict[str, Any], labels: tuple[int, int]
     ) -> None:
         """`labels` are the sizes of the teacher's visible and hidden state."""
-        self._blueprint, self._recipe = blueprint, recipe
+        assert isinstance(blueprint.agent, Architecture)
+        self._blueprint, self._recipe, self._rssm = blueprint, recipe, blueprint.agent.dyn.rssm
         if recipe.guided:
             rssm = blueprint.agent.dyn.rssm
             belief = rssm.deter + rssm.stoch * rssm.classes
@@ -78,13 +79,11 @@ class Learner:
         return jax.random.fold_in(jax.random.key(2 * self._recipe.seed + stream), count)
 
     def _unpack(self, rows: dict[str, Array]) -> Belief:
-        stoch = jax.nn.one_hot(rows["classes"], self._blueprint.agent.dyn.rssm.classes)
+        stoch = jax.nn.one_hot(rows["classes"], self._rssm.classes)
         return Belief(rows["deter"], stoch.reshape(*stoch.shape[:-2], -1))
 
     def _pack(self, belief: Belief) -> dict[str, Array]:
-        rows = belief.stoch.reshape(
-            *belief.stoch.shape[:-1], self._blueprint.agent.dyn.rssm.stoch, -1
-        )
+        rows = belief.stoch.reshape(*belief.stoch.shape[:-1], self._rssm.stoch, -1)
         return {"deter": belief.deter, "classes": rows.argmax(-1).astype(jnp.uint8)}
 
     def _act_program(

@@ -9,11 +9,11 @@ from jax import Array
 from jax.lax import stop_gradient
 
 from civa_engine.training.recipe import Recipe
-from civa_engine.victim.architecture import IMAGINED_STEPS
-from civa_engine.victim.distributions import Categorical, Latent
-from civa_engine.victim.heads import TwoHotHead
-from civa_engine.victim.network import DreamerV3
-from civa_engine.victim.rssm import Belief
+from civa_engine.victims.distributions import Categorical, Latent
+from civa_engine.victims.dreamer.architecture import IMAGINED_STEPS
+from civa_engine.victims.dreamer.heads import TwoHotHead
+from civa_engine.victims.dreamer.network import DreamerV3
+from civa_engine.victims.dreamer.rssm import Belief
 
 Batch: TypeAlias = dict[str, Array]
 Terms: TypeAlias = dict[str, Array]
@@ -41,13 +41,13 @@ def observe(
     network: DreamerV3, start: Belief, images: Array, previous: Array, first: Array, key: Array
 ) -> Filtered:
     """Filter a batch, given the belief before it and the action before each step."""
-    evidence = network.rssm.evidence(network.encoder(images))
+    evidence = network.see(images)
 
     def step(belief: Belief, inputs: Any) -> tuple[Belief, Any]:
         evidence, action, first, key = inputs
         belief, action = jax.tree.map(lambda x: x * ~first[:, None], (belief, action))
         deter = network.rssm.advance(belief, action)
-        posterior = network.rssm.posterior(deter, evidence)
+        posterior = network.rssm.posterior(network.rssm.expectation(deter), evidence)
         belief = Belief(deter, posterior.sample(key))
         return belief, (belief, posterior)
 
@@ -64,7 +64,7 @@ def world_model_terms(
     beliefs, frames, before = _share(rows, recipe.decoded, key)
     emphasis = 1 + recipe.motion * (jnp.abs(frames / 255 - before / 255) > _MOVED).any(-1)
     errors = ((network.decoder(beliefs) - frames / 255) ** 2).sum(-1)
-    goes_on = network.blueprint.agent.discount * ~batch["terminal"]
+    goes_on = network.discount * ~batch["terminal"]
     terms = {
         "image": (emphasis * errors).sum((-2, -1)),
         "reward": network.reward(seen.beliefs).loss(batch["reward"]),
@@ -108,7 +108,7 @@ def behaviour_terms(
     critic = network.critic(seen.beliefs)
     # Steps that started no dream have no imagined return, so the critic stands in for it.
     outlook = returns[0].reshape(batch["reward"].shape) if recipe.imagined == 1 else critic.mean()
-    discounts = network.blueprint.agent.discount * ~batch["terminal"]
+    discounts = network.discount * ~batch["terminal"]
     returns = lambda_returns(batch["reward"], discounts, outlook, _LAMBDA * ~batch["last"])
     critic = critic._replace(logits=critic.logits[:-1])
     slow_values = slow_critic(seen.beliefs).mean()[:-1]

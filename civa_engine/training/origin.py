@@ -5,16 +5,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from civa_engine.errors import CivaError
+from civa_engine.base.errors import CivaError
+from civa_engine.base.notices import notice
+from civa_engine.base.plugins import is_file
 from civa_engine.games import GameConfig
-from civa_engine.notices import notice
 from civa_engine.training.recipe import Recipe
-from civa_engine.victim.architecture import Architecture, Blueprint
-from civa_engine.victim.card import Stage
-from civa_engine.victim.folder import find_victim
-from civa_engine.victim.network import initial_weights
-from civa_engine.victim.sizes import architecture_of
-from civa_engine.victim.victim import Victim
+from civa_engine.victims.card import Stage
+from civa_engine.victims.dreamer import formats
+from civa_engine.victims.dreamer.architecture import Architecture, Blueprint
+from civa_engine.victims.dreamer.formats import official
+from civa_engine.victims.dreamer.load import victim_of
+from civa_engine.victims.dreamer.network import initial_weights
+from civa_engine.victims.dreamer.sizes import architecture_of
+from civa_engine.victims.names import locate
 
 
 class Origin(NamedTuple):
@@ -33,13 +36,18 @@ class Origin(NamedTuple):
 def origin_of(recipe: Recipe, parent: str | Path | None) -> Origin:
     if parent is None:
         return Origin(recipe.game, architecture_of(recipe.size), {}, [])
-    folder = find_victim(parent)
+    name, path = locate(parent)
+    if is_file(name) or formats.recognise(path)[0] is not official:
+        raise CivaError(
+            f"--from takes a folder of ours or an official one, and {parent} is neither."
+        )
+    folder = official.find_folder(parent)
     if folder.game.task != recipe.game.task:
         raise CivaError(
             f"{parent} plays {folder.game.task}, not {recipe.task}. Name that task, or drop --from."
         )
     for doubt in folder.notices:
         notice(doubt)
-    weights, card = folder.read_weights()
-    lineage = card.stages(Victim(folder, weights, card).digest)
-    return Origin(folder.game, folder.agent, weights, lineage)
+    checkpoint = folder.read()
+    lineage = checkpoint.card.stages(victim_of(name, checkpoint).digest)
+    return Origin(folder.game, folder.agent, dict(checkpoint.weights), lineage)

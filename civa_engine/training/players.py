@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from civa_engine.base.processes import die_with_parent
 from civa_engine.games import Action, GameConfig, Outcome, make_game
+from civa_engine.games.seeds import training_seed
 from civa_engine.learning.mlp import Mlp
-from civa_engine.processes import die_with_parent
-from civa_engine.seeds import training_seed
 from civa_engine.training.teachers import make_teacher
 
 Rows: TypeAlias = dict[str, NDArray[Any]]

@@ -5,9 +5,9 @@ from typing import Any
 
 from pydantic import Field
 
-from civa_engine.errors import CivaError, choose
+from civa_engine.base.errors import CivaError, choose
+from civa_engine.base.settings import Settings
 from civa_engine.games import GameConfig, game_config
-from civa_engine.settings import Settings
 
 OF_A_NEW_VICTIM = frozenset({"size", "repeat", "fast_render", "side", "gray", "all_actions"})
 """The settings that a run has no use for if it goes on from a victim."""

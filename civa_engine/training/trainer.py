@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from civa_engine.errors import CivaError
+from civa_engine.base.errors import CivaError
+from civa_engine.base.locks import locked
+from civa_engine.base.progress import Progress, silent
 from civa_engine.games import GameConfig, make_game
 from civa_engine.learning.mlp import Mlp
-from civa_engine.locks import locked
-from civa_engine.progress import Progress, silent
 from civa_engine.training.driving import Driving
 from civa_engine.training.learner import Learner
 from civa_engine.training.origin import Origin, origin_of
@@ -22,10 +22,10 @@ from civa_engine.training.recipe import OF_A_NEW_VICTIM, Recipe
 from civa_engine.training.replay import Replay
 from civa_engine.training.teachers import require_teacher, train_teacher
 from civa_engine.training.workspace import Workspace
-from civa_engine.victim.architecture import Blueprint
-from civa_engine.victim.card import FROM_TRAINING, Card
-from civa_engine.victim.folder import write_victim
-from civa_engine.victim.network import weight_shapes
+from civa_engine.victims.card import FROM_TRAINING, Card
+from civa_engine.victims.dreamer.architecture import Blueprint
+from civa_engine.victims.dreamer.formats.official import write_victim
+from civa_engine.victims.dreamer.network import weight_shapes
 
 _SAVE_SECONDS = 60
 
@@ -89,7 +89,7 @@ class _Run:
             actions=len(players.actions),
             discrete=players.actions.discrete,
         )
-        rssm = self._blueprint.agent.dyn.rssm
+        rssm = origin.agent.dyn.rssm
         self._rows: Rows = players.step(None) | {
             "deter": np.zeros((recipe.games, rssm.deter), np.float32),
             "classes": np.zeros((recipe.games, rssm.stoch), np.uint8),

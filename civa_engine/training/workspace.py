@@ -13,8 +13,8 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from civa_engine.errors import CivaError
-from civa_engine.files import as_csv, write_arrays, write_text
+from civa_engine.base.errors import CivaError
+from civa_engine.base.files import as_csv, write_arrays, write_text
 from civa_engine.learning.mlp import Mlp
 from civa_engine.training.learner import LearnerState
 from civa_engine.training.recipe import Recipe

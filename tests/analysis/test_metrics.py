@@ -7,9 +7,9 @@ from hypothesis.extra.numpy import arrays
 from skimage.metrics import structural_similarity
 
 from civa_engine import Recording, find_shifts, metrics
-from civa_engine.analysis.policy import action_kl
+from civa_engine.recording.columns import action_kl
 from civa_engine.recording.distortion import ssim
-from civa_engine.victim.distributions import Categorical, Normal
+from civa_engine.victims.distributions import Categorical, Normal
 
 GREY = np.full((32, 32, 3), 128, np.uint8)
 

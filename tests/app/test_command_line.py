@@ -1,17 +1,21 @@
 """The command line, each time in a process of its own."""
 
+import ast
+import inspect
 import json
 import os
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
 from helpers import assert_same_episode, civa, python, sample, write_plugin
 from PIL import Image
 
+import civa_engine
 from civa_engine import CivaError, Recording
 
 NO_DISPLAY = {
@@ -146,7 +150,7 @@ def test_running_out_of_memory_is_said_plainly_and_keeps_the_steps_so_far(toy, t
 def test_a_damaged_compiled_program_is_rebuilt_in_silence(tmp_path):
     def double():
         code = """
-        from civa_engine.runtime import prepare_jax
+        from civa_engine.base.runtime import prepare_jax
         prepare_jax()
         import jax
         def double(x): return 2 * x
@@ -188,3 +192,14 @@ def test_viewing_and_exporting_import_neither_jax_nor_a_simulator(tmp_path):
     """
     assert python(code, sample("walker"), tmp_path, env=NO_DISPLAY).wait() == 0
     assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_the_public_names_are_the_ones_that_an_editor_sees_and_say_what_they_take():
+    source = ast.parse(Path(civa_engine.__file__).read_text())
+    imported = [x for x in ast.walk(source) if isinstance(x, ast.ImportFrom) and "civa" in x.module]
+    homes = {name.name: x.module for x in imported for name in x.names}
+    assert homes == {name: getattr(civa_engine, name).__module__ for name in civa_engine.__all__}
+    for function in filter(inspect.isfunction, (getattr(civa_engine, name) for name in homes)):
+        assert all(
+            f"{name}: " in function.__doc__ for name in inspect.signature(function).parameters
+        )

@@ -8,10 +8,21 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import BLIND, IDLE, ORACLE, made_up_step, play_here, sample, write_plugin, write_steps
+from helpers import (
+    BLIND,
+    DATA,
+    IDLE,
+    ORACLE,
+    ROOT,
+    made_up_step,
+    play_here,
+    sample,
+    write_plugin,
+    write_steps,
+)
 from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent, QWheelEvent
-from PySide6.QtWidgets import QApplication, QDialogButtonBox, QMessageBox
+from PySide6.QtWidgets import QApplication, QDialogButtonBox, QInputDialog, QLabel, QMessageBox
 
 from civa_app.window.application import make_application
 from civa_app.window.branch_dialog import BranchDialog
@@ -19,8 +30,8 @@ from civa_app.window.export_dialog import ExportDialog
 from civa_app.window.main_window import MainWindow
 from civa_app.window.study_dialog import StudyDialog
 from civa_engine import Recording, evaluate, metrics
-from civa_engine.episode_settings import EpisodeSettings
 from civa_engine.recording.bookmarks import read_bookmarks
+from civa_engine.recording.episode_settings import EpisodeSettings
 
 Key, LEFT, CTRL = Qt.Key, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.ControlModifier
 
@@ -187,7 +198,7 @@ def test_dropping_files_compares_them_and_says_what_differs(user):
     drop(sample("pong"), sample("walker"))
     assert "different victims" in user.window.notice.text.text()
     drop(ORACLE / "discrete" / "logdir")
-    assert user.window.run_form.settings().onset == 10
+    user.until(lambda: user.window.run_form.settings().onset == 10)
     assert len(user.window.recent()) == 3
 
 
@@ -200,6 +211,7 @@ def test_a_plugins_settings_appear_and_its_fault_is_told_in_plain_words(user, to
         return Move(0 * scene.frame + 1 // self.divisor)
     """
     form.add_victim(toy)
+    user.until(lambda: form.settings().victim == toy)
     form.add_plugin("attack", write_plugin(tmp_path, body))
     user.until(lambda: "divisor" in form.forms["attack"].fields)
     form.forms["attack"].fields["divisor"].setValue(0)
@@ -371,3 +383,40 @@ def test_exports_wait_in_a_queue_that_can_be_seen_and_closing_asks(user, tmp_pat
     finish_then_close()
     user.until(lambda: not window.isVisible())
     assert sorted(path.stem for path in tmp_path.glob("*.csv")) == list("abcd")
+
+
+def test_an_agents_file_plays_and_what_it_cannot_meet_says_why(user):
+    window, form = user.window, user.window.run_form
+    window.open([ROOT / "examples" / "jax_agent.py"])
+    attacks = form.methods["attack"]
+    user.until(lambda: "mad" in attacks.entries and "needs a critic" in form.summary.text())
+    greyed = {
+        name
+        for name in attacks.entries
+        if not attacks.model().item(attacks.findData(name)).isEnabled()
+    }
+    assert {"civa", "illusory"} <= greyed
+    assert not {"mad", "drift", "noise"} & greyed
+    assert not form.detect.isEnabled()
+    attacks.select("noise")
+    form.numbers["onset"].setValue(3)
+    form.numbers["steps"].setValue(12)
+    user.click(form.start)
+    user.until(lambda: user.model.tracks and user.model.main.recording.ended)
+    user.press(Key.Key_End)
+    for name in ("Mind's eye", "Belief", "Detectors", "Traces"):
+        window.reveal(name)
+        labels = window.docks[name].widget().findChildren
+        user.until(
+            lambda labels=labels: any("this victim lacks" in x.text() for x in labels(QLabel))
+        )
+
+
+def test_a_checkpoint_that_records_no_game_asks_for_it(user):
+    user.window.open([DATA / "ports" / "dreamerv3-torch" / "logdir"])
+    user.until(lambda: user.window.findChild(QInputDialog))
+    dialog = user.window.findChild(QInputDialog)
+    dialog.setTextValue("atari_pong")
+    dialog.accept()
+    user.until(lambda: user.window.run_form.settings().task == "atari_pong")
+    assert user.window.run_form.settings().steps == 27_000

@@ -13,12 +13,12 @@ from civa_engine.attacks import subspace
 from civa_engine.attacks.civa import Civa
 from civa_engine.attacks.objectives import expected_bin
 from civa_engine.attacks.pgd import pgd, rms_normalise
+from civa_engine.base.progress import silent
 from civa_engine.defences.filters import NoDefence
 from civa_engine.episode.attacker import make_scene
 from civa_engine.episode.fits import FitStore
 from civa_engine.episode.setup import Setup
-from civa_engine.episode_settings import EpisodeSettings
-from civa_engine.progress import silent
+from civa_engine.recording.episode_settings import EpisodeSettings
 
 SHAPE, SIZE = (16, 16, 3), 768
 QUICK = {"iterations": 1, "probes": 8, "rank": 4}

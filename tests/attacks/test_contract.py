@@ -7,12 +7,12 @@ from helpers import ORACLE, SMALL, sample
 
 from civa_engine import Recording
 from civa_engine.attacks import ATTACKS
+from civa_engine.base.progress import silent
 from civa_engine.episode.fits import FitStore
 from civa_engine.episode.keys import moment
 from civa_engine.episode.mind import Mind
 from civa_engine.episode.setup import Setup
-from civa_engine.episode_settings import EpisodeSettings
-from civa_engine.progress import silent
+from civa_engine.recording.episode_settings import EpisodeSettings
 
 QUICK = SMALL | {"frames": 8, "updates": 2, "batch": 8, "training_steps": 0}
 
@@ -30,7 +30,10 @@ def victim(request, toy):
 @pytest.fixture(scope="module", params=[name for name in ATTACKS.names() if name != "none"])
 def attack(request, victim):
     setup = quick_setup(victim, request.param)
-    attacker, deter = setup.attacker(setup.fit(FitStore(silent)).arrays), Mind(setup.victim).deter
+    attacker, deter = (
+        setup.attacker(setup.fit(FitStore(silent)).arrays),
+        Mind(setup.victim).memories,
+    )
 
     def attack(frames, eps, seed=0):
         attacker.rest()
@@ -38,7 +41,7 @@ def attack(request, victim):
             [attacker.perturb(x, deter, eps, moment(seed, 0, t))[0] for t, x in enumerate(frames)]
         )
 
-    height, width, _ = setup.victim.blueprint.frame_shape
+    height, width, _ = setup.victim.game.frame_shape
     with Recording(sample("walker")) as recording:
         attack.frames = np.tile(
             recording.rows("clean/frame", 0, 10)[:, :: 64 // height, :: 64 // width], (3, 1, 1, 1)

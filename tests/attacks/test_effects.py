@@ -11,7 +11,7 @@ from civa_engine.attacks.pa_ad import steering
 from civa_engine.defences.filters import NoDefence
 from civa_engine.episode.attacker import make_scene
 from civa_engine.episode.session import open_session
-from civa_engine.episode_settings import EpisodeSettings
+from civa_engine.recording.episode_settings import EpisodeSettings
 
 
 def value(scene, _):
@@ -76,7 +76,10 @@ def test_it_beats_noise_of_the_same_size(attack, options, objective):
             noise = delta * random.choice(np.float32([-1, 1]), delta.shape)
             scores.append(
                 program(
-                    step.deter, step.clean, step.traces.get("direction"), np.stack([delta, noise])
+                    step.memories,
+                    step.clean,
+                    step.traces.get("direction"),
+                    np.stack([delta, noise]),
                 )
             )
     attacked, noisy = np.transpose(scores)
@@ -104,7 +107,7 @@ def test_divergences_are_flat_at_zero_and_the_soft_gradient_is_true():
     with open_session(EpisodeSettings(victim="walker", attack="none", steps=12)) as session:
         *_, step = session.episode
         flatness, predicted, measured = session.episode.minds[0].victim.compile(slopes)(
-            step.deter, step.clean
+            step.memories, step.clean
         )
     assert flatness < 1e-2
     assert float(measured) == pytest.approx(float(predicted), rel=0.1)

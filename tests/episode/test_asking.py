@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from civa_engine import CivaError, Recording, branch, load_victim
 from civa_engine.attacks.civa import Civa
-from civa_engine.episode_settings import grey_levels
+from civa_engine.base.settings import sweeps
 from civa_engine.games.base import Outcome
 from civa_engine.games.toy import Catch
-from civa_engine.settings import sweeps
+from civa_engine.recording.episode_settings import grey_levels
 from civa_engine.study.plan import plan_jobs
 from civa_engine.study.spec import Study
 

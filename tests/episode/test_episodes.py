@@ -8,12 +8,12 @@ import pytest
 from helpers import assert_same_episode, make_toy_victim, sample
 
 from civa_engine import CivaError, Recording, branch, metrics
+from civa_engine.base.progress import silent
 from civa_engine.episode.branch import paired_difference
 from civa_engine.episode.check import discounted
 from civa_engine.episode.minds_eye import minds_eye
 from civa_engine.episode.session import open_session
-from civa_engine.episode_settings import EpisodeSettings
-from civa_engine.progress import silent
+from civa_engine.recording.episode_settings import EpisodeSettings
 
 VICTIMS = ["walker", "pong", "crafter"]
 SEEN = ["clean/frame", "attacked/frame", "action", "reward"] + [
@@ -41,7 +41,7 @@ def test_eps_zero_is_the_natural_episode_and_a_real_attack_follows_it_to_the_ons
 
 @pytest.mark.parametrize("victim", VICTIMS)
 def test_a_branch_with_nothing_changed_is_the_original(victim, run, tmp_path, monkeypatch):
-    for module in ("episode.loop", "episode.branch", "recording.writer", "recording.reader"):
+    for module in ("episode.loop", "episode.replay", "recording.writer", "recording.reader"):
         monkeypatch.setattr(f"civa_engine.{module}.SNAPSHOT_EVERY", 16)
     original = run(victim, "civa", onset=5, steps=50)
     with branch(original, 37, out=tmp_path / "branch.h5") as copy:

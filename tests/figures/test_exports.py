@@ -15,7 +15,7 @@ from civa_engine.analysis.episodes import labels_of
 from civa_engine.analysis.metrics import TITLES
 from civa_engine.analysis.tables import tables
 from civa_engine.figures.report import write_report
-from civa_engine.study.folder import Job, Outcome, Plan, StudyFolder
+from civa_engine.recording.study_folder import Job, Outcome, Plan, StudyFolder
 
 NASTY = r"=$x_1$ & <i>50% #{y}\z|"
 

@@ -8,11 +8,15 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from agents import Chase
+from gymnasium import spaces
 from helpers import DATA, civa, python
 from PIL import Image
 
-from civa_engine.errors import CivaError
+from civa_engine.base.errors import CivaError
+from civa_engine.episode.state import State, saved_game, snapshot_of
 from civa_engine.games import game_config, make_game, renderer
+from civa_engine.games.gymnasium import gym_config
 
 # Crafter runs long enough for night and for despawning, where its seeds used to part ways.
 TASKS = {
@@ -22,22 +26,37 @@ TASKS = {
     "atari_pong": 300,
     "crafter_reward": 600,
     "toy_catch": 40,
+    "gymnasium_discrete": 30,
+    "gymnasium_continuous": 30,
 }
 
 
+def config_of(task):
+    if task.startswith("gymnasium"):
+        return gym_config(lambda: Chase(discrete=task.endswith("discrete")))
+    return game_config(task)
+
+
+def random_actions(game, steps, seed=0):
+    random, count = np.random.default_rng(seed), len(game.actions)
+    return (
+        random.integers(count, size=steps)
+        if game.actions.discrete
+        else random.normal(size=(steps, count))
+    )
+
+
 def fingerprint(task, seed, looks=1):
-    config, digest, random = game_config(task), hashlib.sha256(), np.random.default_rng(0)
+    config, digest = config_of(task), hashlib.sha256()
     with closing(make_game(config)) as game:
         game.reset(99)  # An earlier episode must leave no trace.
         for _ in range(looks):
             game.reset(seed)
-        for _ in range(TASKS[task]):
+        for action in random_actions(game, TASKS[task]):
             frames = [game.frame() for _ in range(looks)]
             assert frames[0].shape == config.frame_shape
             assert frames[0].dtype == np.uint8
             assert looks == 1 or not np.shares_memory(*frames)
-            count = len(game.actions)
-            action = random.integers(count) if game.actions.discrete else random.normal(size=count)
             digest.update(frames[0].tobytes() + repr(game.step(np.asarray(action))).encode())
     return digest.hexdigest()
 
@@ -54,6 +73,41 @@ def test_seeds_differ(task):
     assert fingerprint(task, 1) != fingerprint(task, 2)
 
 
+@pytest.mark.parametrize("task", TASKS)
+def test_a_restored_game_goes_on_exactly_as_the_saved_one_did(task):
+    def future(game, actions):
+        return [(game.frame().tobytes(), game.step(action)) for action in actions]
+
+    with closing(make_game(config_of(task))) as game, closing(make_game(config_of(task))) as other:
+        game.reset(3)
+        other.reset(3)
+        stretches = np.array_split(
+            random_actions(game, min(TASKS[task], 300)), min(TASKS[task], 15)
+        )
+        kept = [(game.save(), actions, future(game, actions)) for actions in stretches]
+        for saved, actions, expected in reversed(kept):
+            for restored in (game, other):
+                restored.restore(saved_game(snapshot_of(State(0, saved, [], None)).game))
+                assert future(restored, actions) == expected
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"observation_space": spaces.Box(0, 1, (16, 16, 3))}, "one uint8 image"),
+        (
+            {"observation_space": spaces.Box(0, 255, (4, 16, 16), np.uint8)},
+            "stack frames in the agent",
+        ),
+        ({"action_space": spaces.MultiDiscrete([2, 2])}, "Discrete and bounded Box"),
+    ],
+)
+def test_an_environment_that_cannot_be_attacked_is_refused(change, message):
+    vars(env := Chase()).update(change)
+    with pytest.raises(CivaError, match=message):
+        make_game(gym_config(lambda: env))
+
+
 def test_the_official_atari_preset_is_grey_with_all_actions_and_always_sticky():
     env = {"atari": {"size": [96, 96], "gray": True, "actions": "all", "sticky": False}}
     with closing(make_game(game_config("atari_pong", env))) as game:
@@ -62,7 +116,24 @@ def test_the_official_atari_preset_is_grey_with_all_actions_and_always_sticky():
         grey = (np.asarray(small) * [0.299, 0.587, 1 - (0.299 + 0.587)]).sum(-1).astype(np.uint8)
         np.testing.assert_array_equal(game.frame(), grey[..., None])
         assert len(game.actions) == 18
-        assert game.ale.getFloat("repeat_action_probability") == 0.25
+        assert game._config.sticky_chance == 0.25
+
+
+@pytest.mark.parametrize("name", ["pong", "seaquest"])
+def test_actions_stick_exactly_as_they_do_in_the_emulator(name):
+    with (
+        configured(f"atari_{name}", noops=0, repeat=1) as ours,
+        configured(f"atari_{name}") as theirs,
+    ):
+        ours.reset(7)
+        theirs.ale.setInt("random_seed", 7)
+        theirs.ale.setFloat("repeat_action_probability", 0.25)
+        theirs.ale.loadROM(theirs._rom)
+        theirs.ale.reset_game()
+        for action in np.random.default_rng(0).integers(len(ours.actions), size=400):
+            ours.step(action)
+            theirs.ale.act(ours._buttons[action])
+            np.testing.assert_array_equal(ours.ale.getRAM(), theirs.ale.getRAM())
 
 
 def test_pong_knows_which_actions_move_the_paddle_alike():

@@ -8,7 +8,7 @@ import pytest
 from helpers import made_up_header, made_up_step, python
 
 from civa_engine import Recording
-from civa_engine.errors import plain_words
+from civa_engine.base.errors import plain_words
 from civa_engine.recording import writer as writer_module
 from civa_engine.recording.writer import Writer
 

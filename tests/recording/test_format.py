@@ -83,7 +83,7 @@ def test_the_version_1_recording_still_opens():
     with Recording(DATA / "version1" / "recording.h5") as recording:
         expected = json.loads((DATA / "version1" / "metrics.json").read_text())
         assert {name: metrics(recording)[name] for name in expected} == pytest.approx(expected)
-        assert recording.snapshot(0).deter[0].shape[0] == 2
+        assert recording.snapshot(0).memories[0].shape[0] == 2
 
 
 def test_a_file_is_never_replaced_unasked_nor_while_it_is_written(path):

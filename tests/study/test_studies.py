@@ -12,7 +12,7 @@ from helpers import assert_same_episode, civa, make_toy_victim, play_here, write
 
 from civa_engine import CivaError, Recording, Results, evaluate
 from civa_engine.analysis.tables import tables
-from civa_engine.study.folder import StudyFolder
+from civa_engine.recording.study_folder import StudyFolder
 from civa_engine.study.plan import plan_jobs
 from civa_engine.study.run import forecast, run_study
 from civa_engine.study.spec import Study, presets

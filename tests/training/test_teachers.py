@@ -74,7 +74,7 @@ def test_regret_charges_the_pupil_for_what_it_would_choose(toy):
 
     @jax.jit
     def terms_and_chances(regret):
-        start, first = network.blank(1), np.ones((1, 1), bool)
+        start, first = network.rssm.blank(1), np.ones((1, 1), bool)
         seen = losses.observe(network, start, frames, np.zeros((1, 1, 3)), first, key)
         recipe = Recipe(task="toy_catch", imitation=2)
         terms = losses.guidance_terms(network, probes, seen, batch | {"regret": regret}, recipe)

@@ -6,20 +6,21 @@ import numpy as np
 import pytest
 
 from civa_engine import CivaError, load_victim
+from civa_engine.base.errors import plain_words
+from civa_engine.base.progress import silent
+from civa_engine.base.runtime import prepare_jax
 from civa_engine.episode.check import play_naturally
-from civa_engine.errors import plain_words
 from civa_engine.games import game_config
 from civa_engine.learning.mlp import forward
 from civa_engine.learning.ppo import Ppo, Rollout
-from civa_engine.progress import silent
-from civa_engine.runtime import prepare_jax
+from civa_engine.recording.episode_settings import EpisodeSettings
 from civa_engine.training import losses, trainer
 from civa_engine.training.players import Players
 from civa_engine.training.recipe import PRESETS, Recipe, make_recipe
 from civa_engine.training.replay import Replay
 from civa_engine.training.workspace import Workspace
-from civa_engine.victim.distributions import Normal
-from civa_engine.victim.folder import find_victim
+from civa_engine.victims.distributions import Normal
+from civa_engine.victims.dreamer.formats.official import find_folder
 
 
 def test_it_learns_catch_from_pixels_and_reward_alone_across_an_interruption(tmp_path, monkeypatch):
@@ -51,7 +52,10 @@ def test_it_learns_catch_from_pixels_and_reward_alone_across_an_interruption(tmp
 
     assert seen[0] == 2008
     assert not load_victim(tmp_path).card.guided
-    returns = [episode.score for episode in play_naturally(str(tmp_path), range(10), silent)]
+    returns = [
+        episode.score
+        for episode in play_naturally(EpisodeSettings(victim=str(tmp_path)), range(10), silent)
+    ]
     assert np.mean(returns) > 15  # Random play scores 0, and the best 40.
     assert sorted(path.name for path in tmp_path.iterdir()) == [
         "card.json",
@@ -108,7 +112,7 @@ def test_a_run_goes_on_from_a_victim_even_an_unfinished_one_and_keeps_its_lineag
         ("first", 10, load_victim(first).digest),
     ]
     assert card.describe().endswith("first\nsecond")
-    before, after = (find_victim(name).read_weights()[0] for name in (toy, second))
+    before, after = (find_folder(name).read_weights()[0] for name in (toy, second))
     moved = {name: np.abs(after[name] - before[name]).max() for name in before}
     assert max(x for name, x in moved.items() if name.startswith("pol/")) == 0
     assert 0 < moved["enc/cnn0/kernel"] < 0.01
@@ -167,7 +171,9 @@ def test_motion_weighs_only_the_pixels_that_changed(toy):
 
     @jax.jit
     def losses_and_errors():
-        seen = losses.observe(network, network.blank(1), frames, np.zeros((1, 1, 3)), nothing, key)
+        seen = losses.observe(
+            network, network.rssm.blank(1), frames, np.zeros((1, 1, 3)), nothing, key
+        )
         recipes = (Recipe(task="toy_catch", motion=motion) for motion in (0, 10))
         terms = [losses.world_model_terms(network, seen, batch, x, key)["image"] for x in recipes]
         return *terms, network.decoder(seen.beliefs)[0, 0] ** 2

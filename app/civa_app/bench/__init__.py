@@ -6,8 +6,8 @@ from pathlib import Path
 
 from civa_app.bench import growth, targets
 from civa_app.bench.rows import Row
-from civa_engine.errors import choose
-from civa_engine.progress import Progress
+from civa_engine.base.errors import choose
+from civa_engine.base.progress import Progress
 
 PARTS: dict[str, Callable[[Path], Iterator[Row]]] = {
     "steps": targets.steps,

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from civa_app.bench.measures import megabytes
-from civa_engine.errors import CivaError
+from civa_engine.base.errors import CivaError
 
 
 class Cost(NamedTuple):

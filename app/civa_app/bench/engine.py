@@ -12,19 +12,19 @@ from civa_app.bench.measures import median_ms
 from civa_engine import api
 from civa_engine.attacks import ATTACKS
 from civa_engine.attacks.civa import Civa
+from civa_engine.base.places import new_recording_path
+from civa_engine.base.processes import usable_cores
+from civa_engine.base.progress import silent
+from civa_engine.base.runtime import device_name, keep_freed_memory
 from civa_engine.episode.fits import FitStore
 from civa_engine.episode.lab import Lab
 from civa_engine.episode.session import open_session
 from civa_engine.episode.setup import Setup
-from civa_engine.episode_settings import EpisodeSettings
-from civa_engine.places import new_recording_path
-from civa_engine.processes import usable_cores
-from civa_engine.progress import silent
+from civa_engine.recording.episode_settings import EpisodeSettings
 from civa_engine.recording.reader import Recording
-from civa_engine.runtime import device_name, keep_freed_memory
-from civa_engine.victim.architecture import Blueprint
-from civa_engine.victim.network import initial_weights
-from civa_engine.victim.sizes import architecture_of
+from civa_engine.victims.dreamer.architecture import Blueprint
+from civa_engine.victims.dreamer.network import initial_weights
+from civa_engine.victims.dreamer.sizes import architecture_of
 
 
 def write_run_folder(path: str, size: str) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from civa_app.bench.measures import median_ms
-from civa_engine.victim.folder import find_victim
+from civa_engine.victims.dreamer.formats.official import find_folder
 
 _GRADIENTS = 8
 _FRAME = np.random.default_rng(0).integers(256, size=(64, 64, 3)).astype(np.float32)
@@ -18,16 +18,14 @@ def plain_jax(victim: str) -> float:
     import jax
     import jax.numpy as jnp
 
-    from civa_engine.victim.network import DreamerV3
-    from civa_engine.victim.rssm import Belief
-    from civa_engine.victim.victim import Victim
+    from civa_engine.victims.dreamer.network import DreamerV3
+    from civa_engine.victims.dreamer.rssm import Belief
 
-    folder = find_victim(victim)
-    weights, card = folder.read_weights()
+    checkpoint = find_folder(victim).read()
     # Built afresh and never frozen, so it has `lax` convolutions.
-    network = DreamerV3.of(Victim(folder, weights, card).blueprint, weights)
+    network = DreamerV3.of(checkpoint.blueprint, checkpoint.weights)
     leaves, structure = jax.tree.flatten(jax.tree.map(jnp.asarray, network))
-    memory, key = (network.blank(), jnp.zeros(network.blueprint.actions)), jax.random.key(0)
+    memory, key = (network.rssm.blank(), jnp.zeros(network.blueprint.actions)), jax.random.key(0)
 
     def policy_step(image: Any, leaves: Any, memory: Any, key: Any) -> Any:
         with jax.default_matmul_precision("highest"):
@@ -52,7 +50,7 @@ def pytorch(victim: str) -> dict[str, Any] | None:
     if not find_spec("torch"):
         return None
     torch = import_module("torch")
-    weights, _ = find_victim(victim).read_weights()
+    weights, _ = find_folder(victim).read_weights()
     device = "cuda" if torch.cuda.is_available() else "cpu"
     # Without the instructions, bfloat16 is emulated and takes minutes to lose.
     halves = device == "cuda" or torch.ops.mkldnn._is_mkldnn_bf16_supported()

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from civa_app.bench.children import call, civa
 from civa_app.bench.rows import Row, at_least, at_most
-from civa_engine.places import DEFAULT_VICTIMS
-from civa_engine.processes import usable_cores
+from civa_engine.base.places import DEFAULT_VICTIMS
+from civa_engine.base.processes import usable_cores
 
 
 def steps(folder: Path) -> Iterator[Row]:

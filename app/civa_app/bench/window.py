@@ -16,8 +16,8 @@ from civa_app.display import window_problem
 from civa_app.window.application import make_application, settle_garbage
 from civa_app.window.main_window import MainWindow
 from civa_app.worker import Child
-from civa_engine.errors import CivaError
-from civa_engine.places import bundled_victims
+from civa_engine.base.errors import CivaError
+from civa_engine.base.places import bundled_victims
 from civa_engine.recording.reader import Recording
 from civa_engine.recording.step import SNAPSHOT_EVERY, VIEWS
 from civa_engine.recording.writer import Writer

@@ -6,16 +6,16 @@ import sys
 
 import typer
 
-from civa_app.cli import episodes, information, studies, training, windows
+from civa_app.cli import check, episodes, information, studies, training, windows
 from civa_app.cli.console import SayOnce
-from civa_engine.errors import plain_words
-from civa_engine.notices import NOTICES
+from civa_engine.base.errors import plain_words
+from civa_engine.base.notices import NOTICES
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.callback(invoke_without_command=True)(windows.launch)
 for command in (
     *(windows.view, episodes.run, episodes.branch, episodes.metrics, episodes.fit),
-    *(studies.evaluate, studies.report, studies.export, training.train, training.check),
+    *(studies.evaluate, studies.report, studies.export, training.train, check.check),
     *(
         information.victims,
         information.attacks,

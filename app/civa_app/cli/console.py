@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
-from civa_engine.progress import Progress
+from civa_engine.base.progress import Progress
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON list and nothing else.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace what is already there.")]

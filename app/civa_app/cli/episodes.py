@@ -6,70 +6,45 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from civa_app.cli.console import Force, Json, Set, given, progress_bar, say, show
-
-Victim = Annotated[str, Option(help="A bundled victim, or a folder.")]
-Attack = Annotated[str, Option(help="An attack's name, or a Python file.")]
-Eps = Annotated[str | None, Option(help="The budget in grey levels: 24 or 24/255.")]
-Until = Annotated[int | None, Option(help="The step at which the attack stops.")]
-Defence = Annotated[str | None, Option(help="An input filter's name, or a Python file.")]
-Unaware = Annotated[bool, Option("--unaware", help="The attacker does not know of the defence.")]
-Surrogate = Annotated[str | None, Option(help="Compute the attack on this other victim.")]
-Detect = Annotated[bool, Option("--detect", help="Score every step with the detectors.")]
-Onset = Annotated[int | None, Option(help="The first attacked step. Default: by game.")]
-Steps = Annotated[int | None, Option(help="The horizon. Default: by game.")]
+from civa_app.cli.flags import flags
+from civa_engine.base.settings import assignments
+from civa_engine.recording.episode_settings import EpisodeSettings
 
 
+@flags(
+    EpisodeSettings,
+    "victim task classes attack eps onset until steps seed defence aware surrogate detect",
+)
 def run(
-    victim: Victim = "walker",
-    attack: Attack = "civa",
-    eps: Eps = None,
-    onset: Onset = None,
-    until: Until = None,
-    steps: Steps = None,
-    seed: Annotated[int | None, Option(help="Seeds the game and every draw.")] = None,
+    *,
     set_: Set = None,
-    defence: Defence = None,
-    unaware: Unaware = False,
-    surrogate: Surrogate = None,
-    detect: Detect = False,
     out: Annotated[
         Path | None, Option(help="The recording. Default: a new file in the recordings folder.")
     ] = None,
     force: Force = False,
+    **settings: Any,
 ) -> None:
     """Record one episode, with no window, and print its metrics."""
     from civa_engine import api
-    from civa_engine.runtime import keep_freed_memory
-    from civa_engine.settings import assignments
+    from civa_engine.base.runtime import keep_freed_memory
 
     keep_freed_memory()
-    settings = given(
-        eps=eps,
-        onset=onset,
-        until=until,
-        steps=steps,
-        seed=seed,
-        defence=defence,
-        surrogate=surrogate,
-    )
-    settings |= {"set": assignments(set_ or []), "aware": not unaware, "detect": detect}
+    asked = {"victim": EpisodeSettings().victim} | given(**settings)
     with progress_bar() as progress:
         progress("Loading the victim", 0, 0)
-        recording = api.run(victim, attack, out=out, force=force, progress=progress, **settings)
+        recording = api.run(
+            set=assignments(set_ or []), out=out, force=force, progress=progress, **asked
+        )
     _conclude(recording)
 
 
+@flags(EpisodeSettings, "attack eps until enabled", defaults=False)
 def branch(
     file: Annotated[Path, Argument(help="The recording to branch from.")],
     step: Annotated[int, Option(help="The first step that is played anew.")],
     out: Annotated[Path, Option(help="The new recording.")],
-    attack: Annotated[str | None, Option(help="Go on with this attack, or with none.")] = None,
-    eps: Eps = None,
-    until: Until = None,
+    *,
     set_: Set = None,
-    enabled: Annotated[
-        bool | None, Option("--on/--off", help="Switch the same attack on or off.")
-    ] = None,
     victim: Annotated[
         str | None, Option(help="Where the recorded victim is on this machine.")
     ] = None,
@@ -77,21 +52,14 @@ def branch(
         int, Option(min=0, max=10_000, help="Also play this many pairs of futures.")
     ] = 0,
     force: Force = False,
+    **settings: Any,
 ) -> None:
     """Replay a recording up to a step, then play on under other settings."""
     from civa_engine import api
     from civa_engine.analysis.metrics import repeated
     from civa_engine.recording.reader import Recording
-    from civa_engine.settings import assignments
 
-    changes = given(
-        attack=attack,
-        eps=eps,
-        until=until,
-        enabled=enabled,
-        victim=victim,
-        set=assignments(set_ or []),
-    )
+    changes = given(victim=victim, set=assignments(set_ or []), **settings)
     with progress_bar() as progress, Recording(file) as original:
         recording = api.branch(
             original, step, out=out, repeats=repeats, force=force, progress=progress, **changes
@@ -119,24 +87,15 @@ def metrics(
     show(rows, as_json)
 
 
-def fit(
-    victim: Victim = "walker",
-    attack: Attack = "civa",
-    eps: Eps = None,
-    set_: Set = None,
-    defence: Defence = None,
-    detect: Detect = False,
-) -> None:
+@flags(EpisodeSettings, "victim task classes attack eps defence detect")
+def fit(*, set_: Set = None, **settings: Any) -> None:
     """Run an attack's offline stage now, and print what it found."""
     from civa_engine.episode.fits import FitStore
     from civa_engine.episode.setup import Setup
-    from civa_engine.episode_settings import EpisodeSettings
-    from civa_engine.settings import assignments
 
-    settings = EpisodeSettings.parse(
-        given(victim=victim, attack=attack, eps=eps, defence=defence, detect=detect)
+    setup = Setup(
+        EpisodeSettings.parse(given(**settings)).with_assignments(assignments(set_ or []))
     )
-    setup = Setup(settings.with_assignments(assignments(set_ or [])))
     for doubt in setup.notices:
         say(doubt)
     with progress_bar() as progress:

@@ -12,10 +12,10 @@ Name = Annotated[str | None, Argument(help="Show this one's settings. May be a P
 
 def victims(as_json: Json = False) -> None:
     """List the bundled victims."""
-    from civa_engine.places import bundled_victims
-    from civa_engine.victim.folder import find_victim
+    from civa_engine.base.places import bundled_victims
+    from civa_engine.victims.dreamer.formats.official import find_folder
 
-    rows = [find_victim(name).describe() for name in bundled_victims()]
+    rows = [find_folder(name).describe() for name in bundled_victims()]
     show(rows, as_json, ("name", "task", "return", "guided", "onset", "horizon", "path"))
 
 

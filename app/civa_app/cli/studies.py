@@ -15,37 +15,26 @@ from civa_app.cli.console import (
     say,
     typed_command,
 )
-from civa_app.cli.episodes import Detect, Onset, Steps, Surrogate, Unaware
+from civa_app.cli.flags import flags
+from civa_engine.base.settings import sweeps
+from civa_engine.figures.options import KINDS, ExportOptions
+from civa_engine.study.spec import Grid, Study
 
 _MISSING_LISTED = 20
 
 
+@flags(
+    Grid, "victims task classes attacks eps defences aware surrogate detect onset steps controls"
+)
+@flags(Study, "seeds first_seed keep")
 def evaluate(
     out: Annotated[Path, Option(help="The study's folder. Give it again to resume.")],
     study: Annotated[
         str | None, Argument(help="A TOML file, or a preset such as quick, paper or budget.")
     ] = None,
-    victim: Annotated[
-        list[str] | None, Option(help="May be repeated. Default: one for each game.")
-    ] = None,
-    attack: Annotated[list[str] | None, Option(help="May be repeated. Default: civa.")] = None,
-    eps: Annotated[list[str] | None, Option(help="May be repeated. Default: 24.")] = None,
+    *,
     set_: Annotated[
         list[str] | None, Option("--set", metavar="NAME=V1,V2", help="A setting to vary.")
-    ] = None,
-    defence: Annotated[list[str] | None, Option(help="May be repeated.")] = None,
-    unaware: Unaware = False,
-    surrogate: Surrogate = None,
-    detect: Detect = False,
-    seeds: Annotated[int | None, Option(help="Episodes for each combination. Default: 5.")] = None,
-    first_seed: Annotated[int | None, Option(help="Seeds count up from this.")] = None,
-    onset: Onset = None,
-    steps: Steps = None,
-    controls: Annotated[
-        bool | None, Option("--controls/--no-controls", help="Add the noise controls.")
-    ] = None,
-    keep: Annotated[
-        str | None, Option(help="Recordings to keep: all, some (the first seed's) or none.")
     ] = None,
     workers: Annotated[
         int | None, Option(min=1, max=1024, help="Default: every core or GPU.")
@@ -60,24 +49,12 @@ def evaluate(
         bool, Option("--dry-run", help="Print the count, time and disk, and stop.")
     ] = False,
     force: Force = False,
+    **settings: Any,
 ) -> None:
     """Play a resumable study, and write its table and report."""
-    from civa_engine.settings import sweeps
-    from civa_engine.study.folder import StudyFolder
-    from civa_engine.study.spec import Study
+    from civa_engine.recording.study_folder import StudyFolder
 
-    keys = given(
-        victims=victim,
-        attacks=attack,
-        eps=eps,
-        defences=defence,
-        surrogate=surrogate,
-        set=sweeps(set_ or []) or None,
-    )
-    keys |= given(
-        seeds=seeds, first_seed=first_seed, onset=onset, steps=steps, controls=controls, keep=keep
-    )
-    keys |= given(aware=False if unaware else None, detect=detect or None)
+    keys = given(set=sweeps(set_ or []) or None, **settings)
     asked, folder = Study.read(study, keys), StudyFolder(out)
     from civa_engine.study.run import forecast, run_study
 
@@ -103,7 +80,7 @@ def evaluate(
 
 def report(folder: Annotated[Path, Argument(help="A study's folder.")]) -> None:
     """Rebuild a study's table and report from what is there, and list what is missing."""
-    from civa_engine.study.folder import StudyFolder
+    from civa_engine.recording.study_folder import StudyFolder
 
     StudyFolder(folder).plan()
     _report(folder.expanduser())
@@ -112,12 +89,11 @@ def report(folder: Annotated[Path, Argument(help="A study's folder.")]) -> None:
 def _report(root: Path) -> Any:
     from civa_engine.analysis.tables import tables
     from civa_engine.figures.report import write_report
-    from civa_engine.figures.tables import text_lines
 
     results = write_report(root)
     for table in tables(results):
         print(f"\n{table.title}")
-        print_table(text_lines(table, str, lambda text, best: f"{text} *" if best else text))
+        print_table(table.lines())
         for caution in table.cautions:
             print(caution)
     if results.missing:
@@ -128,58 +104,20 @@ def _report(root: Path) -> Any:
     return results
 
 
+@flags(ExportOptions, " ".join(ExportOptions.model_fields))
 def export(
-    kind: Annotated[
-        str,
-        Argument(
-            help="frames, logits, heatmaps, dynamics, spectrum, budget, returns, table, video or steps."
-        ),
-    ],
+    kind: Annotated[str, Argument(help=f"One of: {', '.join(KINDS)}.")],
     sources: Annotated[list[Path], Argument(help="Recordings, or study folders.")],
     out: Annotated[Path, Option(help="The suffix picks the format.")],
-    width: Annotated[str | None, Option(help="one or two columns, or inches.")] = None,
-    at: Annotated[str | None, Option(metavar="N,N", help="The steps to show.")] = None,
-    order: Annotated[
-        str | None, Option(metavar="A,B", help="The methods to show, in this order.")
-    ] = None,
-    label: Annotated[
-        list[str] | None, Option(help="A method's name, in order or as OLD=NEW. May be repeated.")
-    ] = None,
-    style: Annotated[str | None, Option(help="A matplotlib style's name or file.")] = None,
-    axis: Annotated[
-        str | None, Option(help="For budget: eps, or a setting that the study varied.")
-    ] = None,
-    start: Annotated[int | None, Option(help="For video and steps: the first step.")] = None,
-    stop: Annotated[
-        int | None, Option(help="For video and steps: the step to stop before.")
-    ] = None,
-    fps: Annotated[int | None, Option(help="For video. Default: the game's own pace.")] = None,
+    *,
     data: Annotated[Path | None, Option(help="Also save the figure's numbers as CSV.")] = None,
     force: Force = False,
+    **settings: Any,
 ) -> None:
     """Write a figure, a table, a video or the steps of recordings or studies."""
     from civa_engine.figures import export
-    from civa_engine.figures.options import ExportOptions
 
-    options = given(
-        width=width,
-        at=at,
-        order=order,
-        labels=label,
-        style=style,
-        axis=axis,
-        start=start,
-        stop=stop,
-        fps=fps,
-    )
+    options = ExportOptions.parse(given(**settings))
     with progress_bar() as progress:
-        export.export(
-            kind,
-            sources,
-            out,
-            ExportOptions.parse(options),
-            data=data,
-            force=force,
-            progress=progress,
-        )
+        export.export(kind, sources, out, options, data=data, force=force, progress=progress)
     say(f"Wrote {out}")

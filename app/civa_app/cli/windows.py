@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from civa_app.cli import episodes
 from civa_app.cli.console import Force, say
-from civa_engine.errors import CivaError
+from civa_engine.base.errors import CivaError
 
 
 def launch(context: typer.Context) -> None:
@@ -46,7 +46,7 @@ def view(
     import os
 
     from civa_app.display import window_problem
-    from civa_engine.files import output_path
+    from civa_engine.base.files import output_path
 
     files = [file.expanduser() for file in files]
     picture = screenshot and output_path(screenshot, force=force, inputs=files)

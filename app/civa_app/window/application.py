@@ -11,8 +11,8 @@ from PySide6.QtWidgets import QApplication
 from civa_app.window.main_window import FULL_SIZE, MainWindow
 from civa_app.window.theme import apply_theme
 from civa_app.worker import Child
-from civa_engine.errors import CivaError
-from civa_engine.files import replacing
+from civa_engine.base.errors import CivaError
+from civa_engine.base.files import replacing
 
 
 def make_application() -> QApplication:

@@ -7,7 +7,7 @@ from typing import Any
 from PySide6.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QFormLayout, QSpinBox, QWidget
 
 from civa_app.window.theme import label
-from civa_engine.episode_settings import MAX_STEPS, EpisodeSettings
+from civa_engine.recording.episode_settings import MAX_STEPS, EpisodeSettings
 
 
 class BranchDialog(QDialog):

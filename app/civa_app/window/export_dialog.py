@@ -22,7 +22,7 @@ from PySide6.QtWidgets import (
 from civa_app.window.forms import SchemaForm
 from civa_app.window.theme import label
 from civa_app.window.workers import Worker
-from civa_engine.errors import CivaError
+from civa_engine.base.errors import CivaError
 from civa_engine.figures.options import KINDS, ExportOptions
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -82,16 +82,17 @@ def _value(editor: Any) -> Any:
 
 
 class Choice(QComboBox):
-    """A list of described things, whose last entry asks for a file or a folder."""
+    """A list of described things, whose last entries ask for a file or a folder."""
 
     browsed = Signal(str)
 
-    def __init__(self, browse: str, pattern: str = "") -> None:
+    def __init__(self, browse: Mapping[str, str]) -> None:
+        """`browse` maps each such entry to its file pattern, or to nothing for a folder."""
         super().__init__(maxVisibleItems=24, minimumContentsLength=8)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self._pattern, self._last = pattern, 0
+        self._browse, self._last = browse, 0
         self.entries: dict[str, dict[str, Any]] = {}
-        self.addItem(browse)
+        self.addItems(list(browse))
         self.activated.connect(self._activated)
 
     @property
@@ -102,14 +103,16 @@ class Choice(QComboBox):
         name = entry["name"]
         self.entries[name] = entry
         if self.findData(name) < 0:
-            self.insertItem(self.count() - 1, Path(name).name, name)
-        self.setItemData(
-            self.findData(name),
-            f"<p>{html.escape(entry.get('summary', name))}</p>",
-            Qt.ItemDataRole.ToolTipRole,
-        )
+            self.insertItem(self.count() - len(self._browse), Path(name).name, name)
+        self.allow(name)
         if select:
             self.select(name)
+
+    def allow(self, name: str, unless: str = "") -> None:
+        """Grey an entry out if there is a reason, which its tooltip then gives."""
+        item = self.model().item(self.findData(name))  # type: ignore[attr-defined]
+        item.setEnabled(not unless)
+        item.setToolTip(f"<p>{html.escape(unless or self.entries[name].get('summary', name))}</p>")
 
     def select(self, name: str) -> None:
         self._last = self.findData(name)
@@ -117,12 +120,12 @@ class Choice(QComboBox):
         self.setCurrentIndex(self._last)
 
     def _activated(self, index: int) -> None:
-        if index < self.count() - 1:
+        if index < self.count() - len(self._browse):
             self._last = index
             return
         self.setCurrentIndex(self._last)
-        if self._pattern:
-            path = QFileDialog.getOpenFileName(self, filter=self._pattern)[0]
+        if pattern := self._browse[self.itemText(index)]:
+            path = QFileDialog.getOpenFileName(self, filter=pattern)[0]
         else:
             path = QFileDialog.getExistingDirectory(self)
         if path:

@@ -7,8 +7,8 @@ from PySide6.QtCore import QObject, Signal
 
 from civa_app.window.model import Model
 from civa_app.window.workers import Worker
-from civa_engine.episode_settings import MAX_STEPS, EpisodeSettings
-from civa_engine.places import new_recording_path
+from civa_engine.base.places import new_recording_path
+from civa_engine.recording.episode_settings import MAX_STEPS, EpisodeSettings
 
 _LEAD_SECONDS = 0.2
 

@@ -41,9 +41,9 @@ from civa_app.window.status import Notice, Status
 from civa_app.window.study_dialog import StudyDialog
 from civa_app.window.workers import Worker
 from civa_app.worker import Child
-from civa_engine.errors import plain_words
-from civa_engine.places import new_recording_path
-from civa_engine.plugins import is_file
+from civa_engine.base.errors import plain_words
+from civa_engine.base.places import new_recording_path
+from civa_engine.base.plugins import is_file
 from civa_engine.recording.commands import reproduce
 from civa_engine.recording.description import hashes_of
 
@@ -53,6 +53,8 @@ _Area = Qt.DockWidgetArea
 
 
 class MainWindow(QMainWindow):
+    timeline: Timeline
+
     def __init__(self, *, remember: bool = True, engine: Child | None = None) -> None:
         super().__init__()
         self.setWindowTitle("CIVA")
@@ -74,7 +76,7 @@ class MainWindow(QMainWindow):
         self.traces, self.minds_eye = TracesPanel(model), MindsEyePanel(model, self.dreamer)
         self.docks: dict[str, QDockWidget] = {}
         self._lay_out()
-        self.menus = Menus(self)
+        self.menus = Menus(self, self)
         self.timeline = Timeline(model, self.menus.transport)
         self._add_timeline()
 
@@ -119,15 +121,17 @@ class MainWindow(QMainWindow):
             self.player.ask("catalogue", done=arrived)
 
     def open(self, paths: Sequence[Path], *, beside: bool = False) -> None:
-        """Open whatever the paths are: recordings, a study, a victim's folder or an attack's file."""
+        """Open whatever the paths are: recordings, a study, a victim's folder or a Python file."""
         first = paths[0]
         if (first / "plan.json").is_file():
             self.tasks.ask("read_study", first, done=lambda tables: self._show_study(first, tables))
-        elif first.is_dir() or first.suffix in (".pkl", ".safetensors", ".yaml"):
+        elif first.is_dir() or first.suffix in (".pkl", ".safetensors", ".yaml", ".pt", ".ckpt"):
             self.run_form.add_victim(first)
+            self.load_catalogue()
             self.reveal("Run")
         elif is_file(first.name):
-            self.run_form.add_plugin("attack", first)
+            self.run_form.add_plugin(None, first)
+            self.load_catalogue()
         else:
             self.model.open(paths, beside=beside)
         if self._remember:

@@ -1,34 +1,55 @@
 """The menus and their shortcuts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import QFileDialog, QMenu, QMessageBox
+from PySide6.QtWidgets import QDockWidget, QFileDialog, QMainWindow, QMenu, QMessageBox
 
+from civa_app.window.live import Live
+from civa_app.window.model import Model
+from civa_app.window.panels.run import RunPanel
+from civa_app.window.panels.timeline import Timeline
 from civa_app.window.theme import MEANINGS, icon
+from civa_engine.base.places import bundled_victims, recordings_folder
 from civa_engine.figures.palette import SHIFT
-from civa_engine.places import bundled_victims, recordings_folder
 
-if TYPE_CHECKING:
-    from civa_app.window.main_window import MainWindow
+
+class Commands(Protocol):
+    """What the menus ask of the window."""
+
+    model: Model
+    live: Live
+    run_form: RunPanel
+    timeline: Timeline
+    docks: dict[str, QDockWidget]
+
+    def open(self, paths: Sequence[Path], *, beside: bool = False) -> None: ...
+    def recent(self) -> list[str]: ...
+    def reveal(self, dock: str) -> None: ...
+    def reset_layout(self) -> None: ...
+    def add_bookmark(self) -> None: ...
+    def branch(self) -> None: ...
+    def compare_with_natural(self) -> None: ...
+    def export(self) -> None: ...
+    def copy_as_command(self) -> None: ...
 
 
 class Menus:
-    def __init__(self, window: "MainWindow") -> None:
-        self._window, model = window, window.model
+    def __init__(self, frame: QMainWindow, window: Commands) -> None:
+        self._frame, self._window, model = frame, window, window.model
         self._need_recording: list[QAction] = []
-        self._file_menu(window.menuBar().addMenu("&File"))
-        self._episode_menu(window.menuBar().addMenu("&Episode"))
-        self.transport = self._go_menu(window.menuBar().addMenu("&Go"))
-        view = window.menuBar().addMenu("&View")
+        self._file_menu(frame.menuBar().addMenu("&File"))
+        self._episode_menu(frame.menuBar().addMenu("&Episode"))
+        self.transport = self._go_menu(frame.menuBar().addMenu("&Go"))
+        view = frame.menuBar().addMenu("&View")
         for number, name in enumerate(window.docks, 1):
             self._add(view, name, f"Ctrl+{number}", partial(window.reveal, name))
         view.addSeparator()
         self._add(view, "Reset layout", "Ctrl+0", window.reset_layout)
-        self._add(window.menuBar().addMenu("&Help"), "The views", "F1", self._explain)
+        self._add(frame.menuBar().addMenu("&Help"), "The views", "F1", self._explain)
         model.opened.connect(self._enable)
         self._enable()
 
@@ -55,7 +76,7 @@ class Menus:
             menu, "Copy as command", "Ctrl+Shift+C", window.copy_as_command, needs_recording=True
         )
         menu.addSeparator()
-        self._add(menu, "Quit", "Ctrl+Q", window.close)
+        self._add(menu, "Quit", "Ctrl+Q", self._frame.close)
 
     def _episode_menu(self, menu: QMenu) -> None:
         window, model = self._window, self._window.model
@@ -129,17 +150,17 @@ class Menus:
 
     def _choose_recordings(self, *, beside: bool) -> None:
         paths, _ = QFileDialog.getOpenFileNames(
-            self._window, dir=str(recordings_folder()), filter="Recordings (*.h5 *.hdf5)"
+            self._frame, dir=str(recordings_folder()), filter="Recordings (*.h5 *.hdf5)"
         )
         if paths:
             self._window.open(list(map(Path, paths)), beside=beside)
 
     def _choose_folder(self) -> None:
-        if path := QFileDialog.getExistingDirectory(self._window):
+        if path := QFileDialog.getExistingDirectory(self._frame):
             self._window.open([Path(path)])
 
     def _explain(self) -> None:
         text = "".join(
             f"<p><b>{name.capitalize()}.</b> {meaning}</p>" for name, meaning in MEANINGS.items()
         )
-        QMessageBox.information(self._window, "The views", text)
+        QMessageBox.information(self._frame, "The views", text)

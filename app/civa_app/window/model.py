@@ -10,10 +10,11 @@ from typing import Any
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from civa_app.window.track import Track
-from civa_engine.analysis.policy import DEVIATIONS, Reference, Shifts
-from civa_engine.errors import CivaError
+from civa_engine.analysis.policy import DEVIATIONS, Shifts
+from civa_engine.base.errors import CivaError
 from civa_engine.figures.palette import method_colours
 from civa_engine.recording.bookmarks import read_bookmarks, set_bookmark
+from civa_engine.recording.columns import Reference
 from civa_engine.recording.labels import distinct_labels
 from civa_engine.recording.reader import Recording
 

@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from civa_engine.analysis import detection
-from civa_engine.analysis.policy import Reference, Shifts, action_kl, find_shifts
+from civa_engine.analysis.policy import Shifts, find_shifts
+from civa_engine.recording.columns import Reference, action_kl
 from civa_engine.recording.reader import Recording
+from civa_engine.victims.offers import Offer, lacking
 
 _QUIET_SECONDS = 2
 
@@ -34,6 +36,10 @@ class Track:
         # Some network folders hide the writer's lock, so recent growth counts too.
         self.growing = not self.recording.ended and (locked or now - self._grew < _QUIET_SECONDS)
         return grown or self.growing != was_growing
+
+    def lacking(self, *needs: Offer) -> str:
+        """Say what its victim did not offer, of the things that a panel needs."""
+        return lacking(needs, self.recording.header.offers)
 
     def at(self, step: int) -> int:
         """Return the step to show: an episode that has ended rests on its last."""

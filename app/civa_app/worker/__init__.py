@@ -11,9 +11,9 @@ from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
-from civa_engine.errors import plain_words
-from civa_engine.notices import NOTICES
-from civa_engine.processes import die_with_parent
+from civa_engine.base.errors import plain_words
+from civa_engine.base.notices import NOTICES
+from civa_engine.base.processes import die_with_parent
 
 _PROGRESS_SECONDS = 0.05
 

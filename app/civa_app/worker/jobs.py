@@ -8,12 +8,14 @@ from typing import Any
 
 from civa_app.worker import Link
 from civa_engine.analysis.metrics import repeated, warn_of
-from civa_engine.episode_settings import EpisodeSettings
-from civa_engine.errors import CivaError
+from civa_engine.base.errors import CivaError
+from civa_engine.base.plugins import defined_in, loading, run_file
+from civa_engine.base.runtime import device_name, keep_freed_memory
 from civa_engine.figures.options import ExportOptions
 from civa_engine.recording.description import hashes_of
+from civa_engine.recording.episode_settings import EpisodeSettings
 from civa_engine.recording.reader import Recording
-from civa_engine.runtime import device_name, keep_freed_memory
+from civa_engine.victims.names import UnknownTask
 
 _FLUSH_SECONDS = 1 / 30
 _BROWSED = 500
@@ -41,12 +43,30 @@ def catalogue(link: Link) -> dict[str, Any]:
     return found
 
 
-def describe_plugin(link: Link, kind: str, path: str) -> dict[str, Any]:
+def describe_victim(link: Link, path: str, task: str | None) -> dict[str, Any]:
+    link.progress(f"Reading {Path(path).name}", 0, 0)
+    from civa_engine.victims.loading import load_victim
+
+    try:
+        return load_victim(Path(path), task=task).describe()
+    except UnknownTask:
+        return {"question": "This checkpoint does not record its game. Choose or type it:"}
+
+
+def describe_plugin(link: Link, kind: str | None, path: str) -> tuple[str, dict[str, Any]]:
     link.progress(f"Reading {Path(path).name}", 0, 0)
     from civa_engine.attacks import ATTACKS
-    from civa_engine.defences import DEFENCES
+    from civa_engine.defences import DEFENCES, Defence
+    from civa_engine.victims.own.agent import Agent
 
-    return (ATTACKS if kind == "attack" else DEFENCES).describe(path)
+    if kind is None:
+        with loading("file", path):
+            defined = defined_in(run_file(path, Path(path).read_bytes()))
+        bases = {base for each in defined if isinstance(each, type) for base in each.__mro__}
+        if Agent in bases:
+            return "victim", describe_victim(link, path, None)
+        kind = "defence" if Defence in bases else "attack"
+    return kind, (ATTACKS if kind == "attack" else DEFENCES).describe(path)
 
 
 def play(
@@ -136,7 +156,6 @@ def read_study(link: Link, folder: Path) -> list[dict[str, Any]]:
     """Return a study's tables as text, each row with the episodes behind it."""
     from civa_engine.analysis.results import Results
     from civa_engine.analysis.tables import tables
-    from civa_engine.figures.tables import text_lines
 
     link.progress("Reading the study", 0, 0)
     found = []
@@ -154,9 +173,7 @@ def read_study(link: Link, folder: Path) -> list[dict[str, Any]]:
             ]
             for row in table.rows
         ]
-        lines = text_lines(
-            table, str, lambda text, best: text.replace(" ", " *\n" if best else "\n", 1)
-        )
+        lines = table.lines(str, lambda text, best: text.replace(" ", " *\n" if best else "\n", 1))
         found.append(
             {
                 "title": table.title,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from civa_engine.errors import CivaError
+from civa_engine.base.errors import CivaError
 from civa_engine.games import GameConfig
 from civa_engine.learning.mlp import Mlp
 from civa_engine.training.teachers.base import Report, Teacher

@@ -11,8 +11,8 @@ from jax import Array
 from numpy.typing import NDArray
 
 from civa_engine.games import Action, GameConfig, make_game
+from civa_engine.games.seeds import training_seed
 from civa_engine.learning.mlp import Mlp, forward, new_mlp
-from civa_engine.seeds import training_seed
 from civa_engine.training.teachers.base import Advice, Report
 
 if TYPE_CHECKING:

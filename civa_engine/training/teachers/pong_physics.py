@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from civa_engine.games.atari import STICKY, Atari
+from civa_engine.games.atari import Atari
+from civa_engine.games.config import AtariConfig
 
 FRAMES = 4
 """Emulator frames in an agent's step."""
 TURNS = np.array([0, -1, 1])
 """What each move does to the knob: leave it, turn it up the screen, turn it down."""
+STICKY = AtariConfig(name="pong").sticky_chance
 LATENESS = np.array([1 - STICKY, STICKY * (1 - STICKY), STICKY**2])
 """The chance that a sticky action holds a move up for 0, 1 or more frames."""
 FACE = range(-1, 16)

@@ -16,6 +16,9 @@ _MARGIN = 3
 class BeliefPanel(TimePanel):
     def fill(self) -> None:
         track = self.model.main
+        if reason := track.lacking("world model"):
+            self.say(f"This panel {reason}.")
+            return
         self.add_keys(VIEW_COLOURS)
         self.critic = add_plot(self.canvas, 0, 0, "Critic's distribution over values")
         self.critic.setYRange(0, 1)
@@ -37,6 +40,8 @@ class BeliefPanel(TimePanel):
 
     def extend(self) -> None:
         super().extend()
+        if not self.plots:
+            return
         recording = self.model.main.recording
         used = np.concatenate([recording[f"{view}/bin_index"] for view in VIEW_COLOURS]) - 1
         low, high = int(used.min()) - _MARGIN, int(used.max()) + 1 + _MARGIN
@@ -50,6 +55,8 @@ class BeliefPanel(TimePanel):
 
     def show_step(self) -> None:
         super().show_step()
+        if not self.plots:
+            return
         track, against = self.model.main, self.model.rule.against
         recording, step = track.recording, track.at(self.model.step)
         for view, curve in self.distributions.items():

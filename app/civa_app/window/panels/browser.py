@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QPushButton, QTableWidget
 from civa_app.window.model import Model
 from civa_app.window.panels.base import Panel, fill_table, key_of, tidy_table
 from civa_app.window.workers import Worker
-from civa_engine.places import recordings_folder
+from civa_engine.base.places import recordings_folder
 
 
 class BrowserPanel(Panel):

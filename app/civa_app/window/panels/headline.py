@@ -49,9 +49,9 @@ class Headline(Panel):
         if not self.model.tracks:
             return
         recording = self.model.main.recording
-        card, victim = recording.header.card, Path(recording.settings.victim).name
+        card, victim = recording.header.card, Path(recording.victim).name
         self.title.setText(f"{victim}  ·  {self.model.main.name}")
-        kind = "teacher-guided victim" if card.guided else ""
+        kind = "teacher-guided victim" if card.guided and not victim.endswith("-guided") else ""
         self._facts = [
             f"seed {recording.settings.seed}",
             "untrained victim" if card.untrained else kind,

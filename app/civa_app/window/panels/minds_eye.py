@@ -13,7 +13,7 @@ from civa_app.window.theme import caption, label
 from civa_app.window.track import Track
 from civa_app.window.workers import Worker
 from civa_engine.figures.palette import VIEW_COLOURS
-from civa_engine.victim.architecture import IMAGINED_STEPS
+from civa_engine.victims.dreamer.architecture import IMAGINED_STEPS
 
 _VIEWS = ("attacked", "shadow")
 _ACROSS = 8
@@ -44,6 +44,9 @@ class MindsEyePanel(Panel):
         for image in self._large + self._strips:
             image.clear()
         self.status.setText("Loading the victim…" if self.model.tracks else "")
+        if self.model.tracks and (reason := self.model.main.lacking("decoder")):
+            self._unavailable = True
+            self.status.setText(f"This panel {reason}.")
 
     def show_step(self) -> None:
         track = self.model.main

@@ -7,6 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
     QCheckBox,
     QFormLayout,
+    QInputDialog,
     QPushButton,
     QScrollArea,
     QSpinBox,
@@ -21,10 +22,12 @@ from civa_app.window.model import Model
 from civa_app.window.panels.base import Panel
 from civa_app.window.theme import label
 from civa_app.window.workers import Worker
-from civa_engine.episode_settings import EpisodeSettings
-from civa_engine.places import bundled_victims
-from civa_engine.victim.folder import find_victim
+from civa_engine.base.places import bundled_victims
+from civa_engine.recording.episode_settings import EpisodeSettings
+from civa_engine.victims.dreamer.formats.official import find_folder
+from civa_engine.victims.offers import EVERYTHING, lacking
 
+_PYTHON = "Python files (*.py)"
 _NUMBERS = {"eps": "eps", "onset": "Onset", "steps": "Horizon", "seed": "Seed"}
 
 
@@ -32,10 +35,8 @@ class RunPanel(Panel):
     def __init__(self, model: Model, live: Live, tasks: Worker) -> None:
         super().__init__(model)
         self._live, self._tasks = live, tasks
-        self.victim = Choice("Run folder…")
-        self.methods = {
-            kind: Choice("Python file…", "Python files (*.py)") for kind in ("attack", "defence")
-        }
+        self.victim = Choice({"Run folder…": "", "Python file…": _PYTHON})
+        self.methods = {kind: Choice({"Python file…": _PYTHON}) for kind in ("attack", "defence")}
         self.forms = {kind: SchemaForm() for kind in self.methods}
         schema = EpisodeSettings.model_json_schema()["properties"]
         self.numbers = {name: _number(schema[name]) for name in _NUMBERS}
@@ -62,7 +63,7 @@ class RunPanel(Panel):
             )
         for name in bundled_victims():
             self.victim.offer(
-                find_victim(name).describe(), select=name == schema["victim"]["default"]
+                find_folder(name).describe(), select=name == schema["victim"]["default"]
             )
         self.start.clicked.connect(self.run)
         self.stop.clicked.connect(live.stop)
@@ -81,7 +82,8 @@ class RunPanel(Panel):
             }
             | {
                 "victim": self.victim.currentData(),
-                "detect": self.detect.isChecked(),
+                "task": (self.victim.entry or {}).get("task_given"),
+                "detect": self.detect.isChecked() and self.detect.isEnabled(),
                 "aware": self.aware.isChecked(),
             }
         )
@@ -106,17 +108,49 @@ class RunPanel(Panel):
             chosen = choice.currentData()
             for entry in catalogue[kind]:
                 choice.offer(entry, select=entry["name"] == chosen)
+        self._match_needs()
 
-    def add_victim(self, path: str | Path) -> None:
-        self.victim.offer(find_victim(Path(path)).describe(), select=True)
+    def add_victim(self, path: str | Path, task: str | None = None) -> None:
+        def arrived(entry: dict[str, Any]) -> None:
+            if question := entry.get("question"):
+                self._ask_for_task(path, question)
+            else:
+                self.victim.offer(entry | {"task_given": task}, select=True)
 
-    def add_plugin(self, kind: str, path: str | Path) -> None:
-        self._tasks.ask(
-            "describe_plugin",
-            kind,
-            str(path),
-            done=lambda entry: self.methods[kind].offer(entry, select=True),
+        self._tasks.ask("describe_victim", str(Path(path).absolute()), task, done=arrived)
+
+    def add_plugin(self, kind: str | None, path: str | Path) -> None:
+        """Offer an attack's or a defence's file. With no `kind`, it may be an agent's too."""
+
+        def arrived(answer: tuple[str, dict[str, Any]]) -> None:
+            (self.methods | {"victim": self.victim})[answer[0]].offer(answer[1], select=True)
+            self._match_needs()
+
+        self._tasks.ask("describe_plugin", kind, str(path), done=arrived)
+
+    def _ask_for_task(self, path: str | Path, question: str) -> None:
+        dialog = QInputDialog(self, windowTitle="Which game does it play?", labelText=question)
+        dialog.setComboBoxItems(["dmc_walker_walk", "atari_pong", "crafter_reward"])
+        dialog.setComboBoxEditable(True)
+        dialog.textValueSelected.connect(lambda task: self.add_victim(path, task.strip()))
+        dialog.open()
+
+    def _match_needs(self) -> None:
+        """Grey out what the chosen victim cannot meet, and say why."""
+        offers, attacks = (
+            (self.victim.entry or {}).get("offers", EVERYTHING),
+            self.methods["attack"],
         )
+        reasons = {name: lacking(x.get("needs", ()), offers) for name, x in attacks.entries.items()}
+        for name, reason in reasons.items():
+            attacks.allow(name, unless=reason and f"It {reason}.")
+        reason = reasons.get(attacks.currentData(), "")
+        self.summary.setText(
+            f"This attack {reason}." if reason else (attacks.entry or {}).get("summary", "")
+        )
+        blind = lacking(["world model"], offers)
+        self.detect.setEnabled(not blind)
+        self.detect.setText("Detectors need a world model" if blind else "Detectors")
 
     def _lay_out(self) -> None:
         form = QFormLayout()
@@ -153,12 +187,13 @@ class RunPanel(Panel):
             self.card.setText(entry["card"])
             self.numbers["onset"].setValue(entry["onset"])
             self.numbers["steps"].setValue(entry["horizon"])
+            self._match_needs()
 
     def _method_chosen(self, kind: str) -> None:
         if entry := self.methods[kind].entry:
             self.forms[kind].show_schema(entry["settings"])
             if kind == "attack":
-                self.summary.setText(entry["summary"])
+                self._match_needs()
             else:
                 self.aware.setVisible(entry["name"] != "none")
 

@@ -54,7 +54,7 @@ class ShiftTable(QAbstractTableModel):
             before,
             after,
             f"{shifts.kl[row]:.3g}",
-            f"{shifts.value_change[row]:+.3g}",
+            "" if np.isnan(shifts.value_change[row]) else f"{shifts.value_change[row]:+.3g}",
         )[index.column()]
 
     def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:

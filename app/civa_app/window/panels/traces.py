@@ -118,27 +118,34 @@ def column(track: Track, name: str) -> Callable[[], Any]:
 
 class TracesPanel(TimePanel):
     def fill(self) -> None:
-        titles = ("Value", "Action-KL", "Cumulative reward")
-        value, kl, reward = (self.add_time_plot(index, title) for index, title in enumerate(titles))
         tracks = self.model.tracks
+        valued = [track for track in tracks if not track.lacking("value")]
+        titles = ["Value"] * bool(valued) + ["Action-KL", "Cumulative reward"]
+        *value, kl, reward = (self.add_time_plot(*each) for each in enumerate(titles))
         if len(tracks) == 1:
             self.add_keys(VIEW_COLOURS)
-            for view in ("shadow", "clean", "attacked"):
-                self.add_curve(value, VIEW_COLOURS[view], column(tracks[0], f"{view}/value"))
+            for view in ("shadow", "clean", "attacked") if valued else ():
+                self.add_curve(value[0], VIEW_COLOURS[view], column(tracks[0], f"{view}/value"))
             self.add_curve(kl, VIEW_COLOURS["shadow"], lambda: tracks[0].kl("shadow"))
             self.add_curve(kl, VIEW_COLOURS["clean"], lambda: tracks[0].kl("clean"))
             self.add_curve(reward, VIEW_COLOURS["attacked"], tracks[0].returns)
-            return
-        self.add_keys({track.name: track.colour for track in tracks[:6]})
-        for track in reversed(tracks):
-            self.add_curve(value, track.colour, column(track, "attacked/value"))
-            self.add_curve(kl, track.colour, partial(track.kl, "clean"))
-            self.add_curve(reward, track.colour, track.returns)
+        else:
+            self.add_keys({track.name: track.colour for track in tracks[:6]})
+            for track in reversed(tracks):
+                if track in valued:
+                    self.add_curve(value[0], track.colour, column(track, "attacked/value"))
+                self.add_curve(kl, track.colour, partial(track.kl, "clean"))
+                self.add_curve(reward, track.colour, track.returns)
+        if not valued:
+            self.say(f"The value's trace {tracks[0].lacking('value')}.")
 
 
 class DetectorsPanel(TimePanel):
     def fill(self) -> None:
         track = self.model.main
+        if reason := track.lacking("world model"):
+            self.say(f"Each detector {reason}.")
+            return
         if not track.calibration:
             self.say(
                 "To see scores, thresholds and alarms, run with Detectors ticked, or with --detect."

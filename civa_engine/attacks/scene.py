@@ -1,0 +1,77 @@
+"""All that an attacker knows at one step."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from civa_engine.victims.distributions import Latent
+
+Fit: TypeAlias = Mapping[str, Any]
+"""The arrays that an attack's offline stage produced."""
+
+
+@dataclass(frozen=True)
+class Scene:
+    """What `Attack.perturb` is given. Pixels are in grey levels, 0 to 255."""
+
+    victim: Any
+    """The victim's `Network`: always an `actor`, and whatever else it offers."""
+    frame: Array
+    """(H, W, C) float32: the clean frame."""
+    eps: Array
+    memory: Array
+    """The victim's memory as a vector, which this frame cannot change."""
+    shadow_memory: Array
+    """What that would be had the victim seen only clean frames."""
+    recalled: Any
+    """The victim's work on its memory, done once so that no gradient repeats it."""
+    key: Array
+    """The attacker's own random key for this step."""
+    fit: Fit
+    defend: Callable[[Array], Array]
+    """The victim's input filter, if the attacker knows of one. A random one draws anew for
+    each image, and never as it does for the victim."""
+
+    @property
+    def deter(self) -> Array:
+        """A world model's memory is its recurrent state."""
+        return self.memory
+
+    @property
+    def shadow_deter(self) -> Array:
+        return self.shadow_memory
+
+    def clip(self, delta: Array) -> Array:
+        """Project a perturbation onto the budget and the pixel range."""
+        return jnp.clip(
+            delta, jnp.maximum(-self.eps, -self.frame), jnp.minimum(self.eps, 255 - self.frame)
+        )
+
+    def see(self, delta: Array | float = 0.0) -> Any:
+        """Return the victim's work on the perturbed frame, before its memory comes in."""
+        return self.victim.see(self.defend(self.frame + delta))
+
+    def believe(self, delta: Array | float = 0.0, key: Array | None = None) -> Any:
+        """Return the victim's belief on seeing the perturbed frame, differentiable in `delta`.
+
+        With a key, a world model's latent is sampled, with a straight-through gradient. Without
+        one its probabilities stand in for it, which makes the belief smooth.
+        """
+        return self.victim.believe(self.recalled, self.see(delta), key)
+
+    def posterior(self, delta: Array | float = 0.0) -> Latent:
+        """Return the distribution of a world model's latent."""
+        return self.victim.latent(self.recalled, self.see(delta))
+
+    def shadow(self, key: Array | None = None) -> Any:
+        """Return the belief that clean frames would have given: the best guess at the truth."""
+        return self.victim.believe(self.victim.recall(self.shadow_memory), self.see(), key)
+
+    def numpy_random(self) -> np.random.Generator:
+        """Return this step's random numbers for an attack that is not compiled."""
+        return np.random.default_rng(np.asarray(jax.random.key_data(self.key)))

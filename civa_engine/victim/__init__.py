@@ -1,1 +1,0 @@
-"""DreamerV3, and readers for victims on disk."""

@@ -1,0 +1,1 @@
+"""Frozen agents behind one interface. `loading.py` finds them."""

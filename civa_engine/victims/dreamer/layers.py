@@ -1,0 +1,164 @@
+"""DreamerV3's building blocks. Each takes its weights, by their official names, as it is built."""
+
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+from typing import TypeAlias
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jax import Array
+from jax.lax import optimization_barrier
+
+Take: TypeAlias = Callable[[str, tuple[int, ...]], Array]
+"""Supplies the weight with this name and shape."""
+
+_EPSILON, _OLDER_EPSILON = 1e-4, 1e-3
+_FEW_CHANNELS = 64
+_FEW_ROWS = 4
+
+
+def _multiply(kernel: Array, x: Array) -> Array:
+    """Apply (out, in) to (..., in), or (blocks, out, in) to (blocks, ..., in)."""
+    rows = x.reshape(*kernel.shape[:-2], -1, x.shape[-1])
+    if rows.shape[-2] > _FEW_ROWS:
+        y = rows @ kernel.mT
+    else:
+        # XLA repacks a right-hand matrix on every call, which for a few rows triples the time.
+        # The barriers stop it from swapping the sides back.
+        y = optimization_barrier(kernel @ optimization_barrier(rows.mT)).mT
+    return y.reshape(*x.shape[:-1], -1)
+
+
+def _mean(x: Array) -> Array:
+    """Average the last axis. Over a few channels, a product is far quicker than XLA's reduction."""
+    width = x.shape[-1]
+    if width > _FEW_CHANNELS:
+        return jnp.mean(x, -1, keepdims=True)
+    return x @ jnp.full((width, 1), 1 / width, x.dtype)
+
+
+@jax.custom_vjp
+def _norm_silu(x: Array, scale: Array) -> Array:
+    return _norm_silu_forward(x, scale)[0]
+
+
+def _norm_silu_forward(x: Array, scale: Array) -> tuple[Array, tuple[Array, ...]]:
+    shrink = jax.lax.rsqrt(_mean(x * x) + _EPSILON)
+    # Divided out and saved, or XLA would fuse it into the next reshape as a scalar loop.
+    y = x * shrink * scale / (1 + jnp.exp(-x * shrink * scale))
+    return y, (x, y, shrink, scale)
+
+
+def _norm_silu_backward(saved: tuple[Array, ...], outer: Array) -> tuple[Array, Array]:
+    # Written out because it needs half the passes over the activations that autodiff makes.
+    x, y, shrink, scale = saved
+    unit = x * shrink
+    gate = jax.nn.sigmoid(unit * scale)
+    inner = outer * (gate + y * (1 - gate))
+    along = _mean(inner * scale * unit)
+    return shrink * (inner * scale - unit * along), (inner * unit).reshape(-1, len(scale)).sum(0)
+
+
+_norm_silu.defvjp(_norm_silu_forward, _norm_silu_backward)
+
+
+class NormAct(nnx.Module):
+    """RMS normalisation over the last axis, then SiLU."""
+
+    def __init__(self, take: Take, name: str, width: int) -> None:
+        self.scale = nnx.Param(take(f"{name}/scale", (width,)))
+
+    def __call__(self, x: Array) -> Array:
+        return _norm_silu(x, self.scale.get_value())
+
+
+class LayerNormAct(nnx.Module):
+    """The older network's: layer normalisation over the last axis, then SiLU."""
+
+    def __init__(self, take: Take, name: str, width: int) -> None:
+        self.scale = nnx.Param(take(f"{name}/scale", (width,)))
+        self.shift = nnx.Param(take(f"{name}/shift", (width,)))
+
+    def __call__(self, x: Array) -> Array:
+        return jax.nn.silu(self.normalise(x))
+
+    def normalise(self, x: Array) -> Array:
+        centred = x - _mean(x)
+        unit = centred * jax.lax.rsqrt(_mean(centred * centred) + _OLDER_EPSILON)
+        return unit * self.scale.get_value() + self.shift.get_value()
+
+
+Norm: TypeAlias = type[NormAct] | type[LayerNormAct]
+
+
+class Dense(nnx.Module):
+    """An affine map of several inputs, as if they were joined.
+
+    Each input has its own rows of the kernel, so the product with an input that stays fixed, such as
+    the recurrent state during an attack, need be computed only once.
+    """
+
+    def __init__(self, take: Take, name: str, inputs: Sequence[int], width: int) -> None:
+        kernel = take(f"{name}/kernel", (sum(inputs), width))
+        ends = list(accumulate(inputs))
+        self.kernels = nnx.List(
+            nnx.Param(kernel[end - rows : end].T) for rows, end in zip(inputs, ends, strict=True)
+        )
+        self.bias = nnx.Param(take(f"{name}/bias", (width,)))
+
+    def __call__(self, *inputs: Array) -> Array:
+        return sum((self.part(index, x) for index, x in enumerate(inputs)), self.bias.get_value())
+
+    def part(self, index: int, x: Array) -> Array:
+        """Return one input's share of the output, without the bias."""
+        return _multiply(self.kernels[index].get_value(), x)
+
+
+class Block(nnx.Module):
+    """A block-diagonal affine map. Every block may also read the whole of one shared input."""
+
+    def __init__(
+        self, take: Take, name: str, inputs: int, width: int, blocks: int, shared: int = 0
+    ) -> None:
+        own = inputs // blocks
+        kernel = take(f"{name}/kernel", (blocks, own + shared, width // blocks))
+        self.kernel = nnx.Param(kernel[:, :own].mT)
+        self.shared = nnx.Param(kernel[:, own:].mT.reshape(width, shared))
+        self.bias = nnx.Param(take(f"{name}/bias", (width,)))
+
+    def __call__(self, x: Array, shared: Array | None = None) -> Array:
+        kernel = self.kernel.get_value()
+        pieces = jnp.moveaxis(x.reshape(*x.shape[:-1], len(kernel), -1), -2, 0)
+        y = jnp.moveaxis(_multiply(kernel, pieces), 0, -2).reshape(*x.shape[:-1], -1)
+        y += self.bias.get_value()
+        return y if shared is None else y + _multiply(self.shared.get_value(), shared)
+
+
+class Stack(nnx.Module):
+    """Dense layers, each followed by a norm and SiLU. The names hold `{}` where the layer's index goes."""
+
+    def __init__(
+        self,
+        take: Take,
+        dense: str,
+        norm: str,
+        inputs: Sequence[int],
+        width: int,
+        layers: int,
+        kind: Norm = NormAct,
+    ) -> None:
+        self.dense = nnx.List(
+            Dense(take, dense.format(index), [width] if index else inputs, width)
+            for index in range(layers)
+        )
+        self.norms = nnx.List(kind(take, norm.format(index), width) for index in range(layers))
+
+    def __call__(self, *inputs: Array) -> Array:
+        return self.finish(self.dense[0](*inputs))
+
+    def finish(self, x: Array) -> Array:
+        """Continue from the output of the first dense layer."""
+        for index, norm in enumerate(self.norms):
+            x = norm(self.dense[index](x) if index else x)
+        return x

@@ -1,0 +1,53 @@
+"""The victims in the box."""
+
+import pytest
+from helpers import sample
+
+from civa_engine import Recording, load_victim
+from civa_engine.base.places import bundled_victims, resources
+from civa_engine.episode.fits import FitStore
+from civa_engine.episode.setup import Setup
+from civa_engine.recording.episode_settings import EpisodeSettings
+
+# Loose floors for one short episode: far above random play, and safe on any processor.
+PLAYS = {"walker": (200, 250), "pong": (700, 1), "crafter": (150, 4)}
+
+
+@pytest.mark.parametrize("name", PLAYS)
+def test_it_plays(name, run):
+    steps, floor = PLAYS[name]
+    assert run(name, "none", steps=steps, seed=1)["reward"].sum() >= floor
+
+
+@pytest.mark.parametrize("name", PLAYS)
+def test_it_is_small_and_has_a_card_and_a_sample(name):
+    victim = load_victim(name)
+    assert sum(file.stat().st_size for file in bundled_victims()[name].rglob("*")) <= 10e6
+    assert victim.game.frame_shape == (64, 64, 3)
+    assert len(victim.card.returns) == 20
+    assert "stands in" in victim.card.describe()
+    assert victim.card.command.startswith("civa train")
+    with Recording(sample(name)) as recording:
+        assert recording.header.provenance["victim"] == victim.digest
+
+
+@pytest.mark.parametrize("attack", ["civa", "drift", "pa-ad", "uap"])
+@pytest.mark.parametrize("name", PLAYS)
+def test_its_fits_ship_with_it(name, attack):
+    def refuse(*_):
+        pytest.fail("The bundled fit is stale. See docs/contributing.md.")
+
+    fitted = Setup(EpisodeSettings(victim=name, attack=attack)).fit(FitStore(refuse))
+    assert fitted.path.is_relative_to(resources())
+
+
+def test_attacks_lower_the_walkers_return_and_noise_does_not(run):
+    def score(attack):
+        played = (run("walker", attack, onset=30, steps=130, seed=seed) for seed in (0, 1))
+        return sum(each["reward"][30:].sum() for each in played)
+
+    natural = score("none")
+    kept = {attack: score(attack) / natural for attack in ("noise", "civa", "mad", "drift")}
+    assert kept["noise"] > 0.97
+    assert kept["civa"] < 0.95
+    assert max(kept["mad"], kept["drift"]) < 0.7
