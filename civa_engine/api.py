@@ -47,7 +47,7 @@ def run(
         force: Replace `out` if it exists.
         progress: Told what is being done, how much is done, and of how much.
         **settings: `eps`, `onset`, `until`, `steps`, `seed`, `aware`, `surrogate`, `detect`, and
-            for a checkpoint that does not record them, `task` and `classes`.
+            for a checkpoint that does not record them, `task`, `classes` and `floor`.
 
     Raises:
         CivaError: For anything that you can put right.

@@ -7,6 +7,7 @@ class Hesitate(Attack):
     """Make the victim unsure what to do, by raising the entropy of its policy."""
 
     compiled = True
+    needs = ("gradients",)
     iterations: int = Field(8, ge=1, description="Gradient steps on each frame.")
 
     @property

@@ -152,7 +152,7 @@ def object_name(defined: type, digest: str) -> str:
 def refuse_object(name: str) -> None:
     if re.fullmatch(r"\w+@[0-9a-f]{6}", name):
         raise CivaError(
-            f"{name} was given as an object, so only the process that defined it can run it. "
+            f"{name} was given as an object, so it runs only in its own process, and only while unchanged. "
             "Save its class in a Python file, and give that."
         )
 

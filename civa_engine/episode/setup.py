@@ -26,6 +26,7 @@ from civa_engine.games import Game
 from civa_engine.recording.description import FIT_SEED
 from civa_engine.recording.episode_settings import DEFAULT_EPS, EpisodeSettings
 from civa_engine.victims.loading import load_recorded, load_victim
+from civa_engine.victims.names import Hints
 from civa_engine.victims.offers import lacking
 from civa_engine.victims.victim import Victim
 
@@ -161,7 +162,7 @@ class Setup:
         }
         # Hashes stand in for paths, so that a victim or a plugin may be moved.
         plugins = [kind for kind in ("attack", "defence") if self.sources[f"{kind}_source"]]
-        for name in ("victim", "surrogate", "task", "classes", "seed", *plugins):
+        for name in ("victim", "surrogate", *Hints._fields, "seed", *plugins):
             facts.pop(name, None)
         return episode_key(facts, self.digests, seed)
 
@@ -184,7 +185,7 @@ class Setup:
     def _load(self, role: str, settings: EpisodeSettings) -> Victim:
         if digest := self._recorded.get(role):
             return load_recorded(getattr(settings, role), digest, settings.hints)
-        return load_victim(getattr(settings, role), task=settings.task, classes=settings.classes)
+        return load_victim(getattr(settings, role), **settings.hints._asdict())
 
     def _check_needs(self) -> None:
         if reason := lacking(self.attack.needed(), self._target.network.offers):

@@ -139,23 +139,12 @@ def game_config(task: str, env: Mapping[str, Any] | None = None) -> GameConfig:
     return _SUITES[suite].model_validate({**_section(suite, env), "name": name})
 
 
-def game_notices(task: str, env: Mapping[str, Any] | None, *, official: bool) -> list[str]:
-    """Say where the game that we play may not be the one that a config's victim was trained on."""
+def unknown_keys(task: str, env: Mapping[str, Any] | None) -> list[str]:
+    """Return the keys of a task's own section that we neither honour nor know to be harmless."""
     suite, _ = _split(task)
-    config, keys = _SUITES[suite], _section(suite, env)
+    config = _SUITES[suite]
     known = config.model_fields.keys() | config.without_effect | {"use_seed", "use_logdir"}
-    found = [
-        f"CIVA does not implement env.{suite}.{key}, and plays the game without it."
-        for key in keys
-        if key not in known
-    ]
-    if official and config is DmcConfig and "floor" not in keys:
-        found.append(
-            "MuJoCo 3.12 shifted the floor's pattern, and the run does not say which it saw. CIVA "
-            "draws the new one. Under env.dmc, write `floor: centre` if it was trained with MuJoCo "
-            "3.11 or earlier, and otherwise `floor: corner`."
-        )
-    return found
+    return [f"env.{suite}.{key}" for key in _section(suite, env) if key not in known]
 
 
 def _split(task: str) -> tuple[str, str]:

@@ -12,6 +12,7 @@ from typing import Any, Self
 
 from civa_engine.recording.episode_settings import EpisodeSettings
 from civa_engine.recording.format import WHOLE, Header
+from civa_engine.victims.names import Hints
 
 HASHES = ("victim", "surrogate", "file", "attack_source", "defence_source")
 """The entries of a provenance that stand for what the settings only name."""
@@ -103,7 +104,7 @@ class Description:
         options = {f"set.{name}": x for name, x in settings.options.items() if name != FIT_SEED}
         if hashes.get("file"):
             options["set.basis_file"] = hashes["file"][:16]
-        of_the_game = {"victim", "task", "classes", "seed", "onset", "steps", "detect"}
+        of_the_game = {"victim", *Hints._fields, "seed", "onset", "steps", "detect"}
         return {
             **settings.model_dump(exclude={*of_the_game, "options", "defence", "defence_options"}),
             "attack": hashes.get("attack_source") or settings.attack,

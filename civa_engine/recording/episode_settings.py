@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -55,6 +55,9 @@ class EpisodeSettings(Settings):
     classes: int | None = Field(
         None, ge=2, le=256, description="Its classes to a latent, if not 32.", exclude_if=_unset
     )
+    floor: Literal["centre", "corner"] | None = Field(
+        None, description="Its DMC floor: centre up to MuJoCo 3.11, then corner.", exclude_if=_unset
+    )
     attack: str = Field("civa", description="An attack's name, or a Python file.")
     eps: Eps = Field(DEFAULT_EPS, description="The most that a pixel may change, in grey levels.")
     onset: int | None = Field(
@@ -74,7 +77,9 @@ class EpisodeSettings(Settings):
     surrogate: str | None = Field(None, description="Compute the attack on this other victim.")
     detect: bool = Field(False, description="Score every step with the detectors.")
     enabled: bool = Field(True, description="Switch the attack on or off.")
-    luck: int = Field(0, ge=0, le=MAX_EPISODE_SEED, description="Redraws latents and actions.")
+    luck: int = Field(
+        0, ge=0, le=MAX_EPISODE_SEED, description="Another value redraws latents and actions."
+    )
 
     @model_validator(mode="after")
     def _onset_within_horizon(self) -> Self:
@@ -86,7 +91,7 @@ class EpisodeSettings(Settings):
 
     @property
     def hints(self) -> Hints:
-        return Hints(self.task, self.classes)
+        return Hints(self.task, self.classes, self.floor)
 
     def attacks_at(self, step: int) -> bool:
         within = (self.onset or 0) <= step and (self.until is None or step < self.until)
@@ -134,7 +139,7 @@ class EpisodeSettings(Settings):
     def command(self) -> str:
         """Return the shell line that records this episode."""
         words = ["civa", "run", "--victim", self.victim, "--attack", self.attack, "--eps", self.eps]
-        for name in ("task", "classes", "onset", "until", "steps", "seed", "surrogate"):
+        for name in (*Hints._fields, "onset", "until", "steps", "seed", "surrogate"):
             if (value := getattr(self, name)) is not None:
                 words += [f"--{name}", value]
         if self.defence != "none":

@@ -60,7 +60,7 @@ def _victims(study: Study, grid: Grid) -> Iterator[tuple[str | None, str]]:
 
 def _combinations(grid: Grid, victim: str) -> Iterator[tuple[EpisodeSettings, list[str]]]:
     """Yield one victim's settings, natural episodes first, each with the names that it varies."""
-    shared = grid.model_dump(include={"task", "classes", "onset", "steps", "detect"})
+    shared = grid.model_dump(include={"task", "classes", "floor", "onset", "steps", "detect"})
     base = EpisodeSettings(victim=victim, **shared)
     attacks = [name for name in map(ATTACKS.spell, grid.attacks) if name != "none"]
     defences = [DEFENCES.spell(name) for name in grid.defences]

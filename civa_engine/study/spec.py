@@ -43,6 +43,7 @@ class Grid(Settings):
     )
     task: str | None = _like("task")
     classes: int | None = _like("classes")
+    floor: str | None = _like("floor")
     attacks: Several[Name] = Field(["civa"], description="Names or Python files.")
     eps: Several[Eps] = Field([DEFAULT_EPS], min_length=1, description="Budgets, in grey levels.")
     set: dict[str, Several[Any]] = Field({}, description="Values for each attack setting to vary.")

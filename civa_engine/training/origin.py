@@ -17,7 +17,7 @@ from civa_engine.victims.dreamer.formats import official
 from civa_engine.victims.dreamer.load import victim_of
 from civa_engine.victims.dreamer.network import initial_weights
 from civa_engine.victims.dreamer.sizes import architecture_of
-from civa_engine.victims.names import locate
+from civa_engine.victims.names import NO_HINTS, locate
 
 
 class Origin(NamedTuple):
@@ -41,13 +41,14 @@ def origin_of(recipe: Recipe, parent: str | Path | None) -> Origin:
         raise CivaError(
             f"--from takes a folder of ours or an official one, and {parent} is neither."
         )
-    folder = official.find_folder(parent)
-    if folder.game.task != recipe.game.task:
+    checkpoint = formats.read(*formats.recognise(path), NO_HINTS)
+    game, agent = checkpoint.game, checkpoint.blueprint.agent
+    assert isinstance(agent, Architecture)
+    if game.task != recipe.game.task:
         raise CivaError(
-            f"{parent} plays {folder.game.task}, not {recipe.task}. Name that task, or drop --from."
+            f"{parent} plays {game.task}, not {recipe.task}. Name that task, or drop --from."
         )
-    for doubt in folder.notices:
+    for doubt in checkpoint.notices:
         notice(doubt)
-    checkpoint = folder.read()
     lineage = checkpoint.card.stages(victim_of(name, checkpoint).digest)
-    return Origin(folder.game, folder.agent, dict(checkpoint.weights), lineage)
+    return Origin(game, agent, dict(checkpoint.weights), lineage)

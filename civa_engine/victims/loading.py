@@ -15,7 +15,11 @@ from civa_engine.victims.victim import Victim
 
 
 def load_victim(
-    victim: str | Path | Agent | type[Agent], *, task: str | None = None, classes: int | None = None
+    victim: str | Path | Agent | type[Agent],
+    *,
+    task: str | None = None,
+    classes: int | None = None,
+    floor: str | None = None,
 ) -> Victim:
     """Load a frozen agent with its game.
 
@@ -24,6 +28,8 @@ def load_victim(
             `Agent`, or an `Agent` itself.
         task: The game, such as `atari_pong`, for a checkpoint that does not record it.
         classes: The classes of each latent variable, for one that does not record them.
+        floor: For a DMC run from elsewhere: `centre` if it was trained with MuJoCo 3.11 or earlier,
+            and otherwise `corner`.
 
     Raises:
         CivaError: If it cannot be found, is damaged, or has a setting that CIVA lacks.
@@ -33,7 +39,9 @@ def load_victim(
         return adopt_agent(victim)
     name, path = locate(victim)
     found = (
-        load_agent_file(path) if is_file(name) else load_dreamer(name, path, Hints(task, classes))
+        load_agent_file(path)
+        if is_file(name)
+        else load_dreamer(name, path, Hints(task, classes, floor))
     )
     if task and game_config(task).task != found.game.task:
         raise CivaError(f"{name} plays {found.game.task}, not {task}. Drop --task.")
@@ -47,7 +55,7 @@ def load_recorded(name: str, digest: str | None, hints: Hints = NO_HINTS) -> Vic
     try:
         # An agent's file runs only if its source is the recorded one.
         if not is_file(name) or may_be(locate(name)[1], digest):
-            victim = load_victim(name_today(name, digest), task=hints.task, classes=hints.classes)
+            victim = load_victim(name_today(name, digest), **hints._asdict())
             if victim.digest == digest:
                 return victim
         raise CivaError(

@@ -13,6 +13,7 @@ class Hints(NamedTuple):
 
     task: str | None = None
     classes: int | None = None
+    floor: str | None = None
 
 
 NO_HINTS = Hints()

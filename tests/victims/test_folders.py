@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from safetensors.numpy import load_file, save_file
 
 from civa_engine import CivaError, load_victim
-from civa_engine.victims.dreamer.formats.official import find_folder
 from civa_engine.victims.dreamer.formats.pickles import read_checkpoint
 
 ORIGINAL = ORACLE / "discrete" / "logdir"
@@ -216,8 +215,10 @@ def test_a_key_of_the_game_is_honoured_or_named_on_every_run(folder, run, caplog
 
 def test_an_official_dmc_run_is_asked_which_floor_it_knows(tmp_path):
     folder = shutil.copytree(ORACLE / "continuous" / "logdir", tmp_path / "run")
-    (doubt,) = find_folder(folder).notices
-    assert "floor: centre" in doubt
+    (doubt,) = load_victim(folder).notices
+    assert "--floor centre" in doubt
+    chosen = load_victim(folder, floor="centre")
     edit_config(folder, "env.dmc.floor", "centre")
-    assert (find_folder(folder).notices, find_folder(folder).game.floor) == ((), "centre")
-    assert not find_folder("walker").notices
+    assert (chosen.notices, chosen.game.floor) == ((), "centre")
+    assert (load_victim(folder).notices, load_victim(folder).digest) == ((), chosen.digest)
+    assert not load_victim("walker-guided").notices

@@ -87,6 +87,18 @@ def test_the_digest_follows_the_weights_wherever_they_are_kept(file):
     assert load_victim(twin).digest != before
 
 
+@pytest.mark.parametrize("make", [Steerer, torch_twin])
+def test_weights_changed_in_place_do_not_play_on_in_an_old_recording(make, run, tmp_path):
+    recording = run(agent := make(), "noise", steps=8)
+    weights = agent.weights if make is Steerer else agent.layer.weight.data
+    weights *= 2
+    with pytest.raises(CivaError, match="given as an object"):
+        branch(recording, 5, out=tmp_path / "branch.h5")
+    assert (
+        run(make(), "noise", steps=8)["clean/value"].tolist() == recording["clean/value"].tolist()
+    )
+
+
 def test_an_edited_file_never_runs_for_its_old_recording(file, run, tmp_path, monkeypatch):
     recording = run(file, "noise")
     monkeypatch.setattr("civa_engine.victims.own.load._loaded", {})  # As in another process.

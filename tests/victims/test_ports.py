@@ -194,9 +194,10 @@ def test_a_setting_that_we_lack_is_refused_by_name(port, key, value, named, tmp_
 
 
 def test_an_unknown_key_of_the_game_is_named_and_the_presets_have_none(tmp_path):
-    assert not any(load_victim(PORTS / port / "logdir").notices for port in CONFIGS)
-    (doubt,) = load_victim(copy_of("r2dreamer", tmp_path, {"env.distractors": True})).notices
+    assert not any(load_victim(PORTS / port / "logdir", floor="corner").notices for port in CONFIGS)
+    doubt, floor = load_victim(copy_of("r2dreamer", tmp_path, {"env.distractors": True})).notices
     assert "env.distractors" in doubt
+    assert "--floor" in floor
 
 
 def test_a_pickle_that_names_code_is_not_run(tmp_path):

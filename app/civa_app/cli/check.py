@@ -11,7 +11,7 @@ from civa_engine.base.errors import CivaError
 from civa_engine.recording.episode_settings import EpisodeSettings
 
 
-@flags(EpisodeSettings, "task classes steps")
+@flags(EpisodeSettings, "task classes floor steps")
 def check(
     victim: Annotated[str, Argument(help=EpisodeSettings.model_fields["victim"].description)],
     *,

@@ -13,7 +13,7 @@ from civa_engine.recording.episode_settings import EpisodeSettings
 
 @flags(
     EpisodeSettings,
-    "victim task classes attack eps onset until steps seed defence aware surrogate detect",
+    "victim task classes floor attack eps onset until steps seed defence aware surrogate detect",
 )
 def run(
     *,
@@ -87,7 +87,7 @@ def metrics(
     show(rows, as_json)
 
 
-@flags(EpisodeSettings, "victim task classes attack eps defence detect")
+@flags(EpisodeSettings, "victim task classes floor attack eps defence detect")
 def fit(*, set_: Set = None, **settings: Any) -> None:
     """Run an attack's offline stage now, and print what it found."""
     from civa_engine.episode.fits import FitStore

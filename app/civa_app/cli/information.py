@@ -37,7 +37,7 @@ def _list(registry: Any, name: str | None, as_json: bool) -> None:
     rows = [registry.describe(each) for each in ([name] if name else registry.names())]
     show(rows, as_json, ("name", "summary"))
     if name and not as_json:
-        print()
+        print(f"\nNeeds of a victim: {', '.join(rows[0]['needs']) or 'nothing'}.\n")
         settings = rows[0]["settings"].items()
         print_table(
             [(f"{key}={x.get('default', '')}", x.get("description", "")) for key, x in settings]

@@ -24,7 +24,8 @@ _MISSING_LISTED = 20
 
 
 @flags(
-    Grid, "victims task classes attacks eps defences aware surrogate detect onset steps controls"
+    Grid,
+    "victims task classes floor attacks eps defences aware surrogate detect onset steps controls",
 )
 @flags(Study, "seeds first_seed keep")
 def evaluate(

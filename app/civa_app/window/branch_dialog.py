@@ -25,7 +25,7 @@ class BranchDialog(QDialog):
         self.until = QSpinBox(minimum=step, maximum=MAX_STEPS, specialValueText="the end")
         self.repeats = QSpinBox(maximum=1000, specialValueText="none")
         self.repeats.setToolTip(
-            "Pairs of futures with fresh luck, for the difference in return with an interval."
+            "Pairs of futures with fresh random draws, for the difference in return with an interval."
         )
         self.buttons = QDialogButtonBox(
             QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel

@@ -17,5 +17,7 @@ class InJax(Flat):
         return jnp.concatenate(vectors)
 
     def weights(self, frame: Any) -> Iterator[Any]:
+        # A new function each time, or JAX would answer with the constants that it saw last time.
+        trace = jax.make_jaxpr(lambda *inputs: self.decide(*inputs))
         with jax.disable_jit():  # Or an inner `jit` would keep its constants to itself.
-            yield from jax.make_jaxpr(self.decide)(frame, self.first_memory).consts
+            return iter(trace(frame, self.first_memory).consts)

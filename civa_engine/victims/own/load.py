@@ -1,8 +1,8 @@
 """From a user's file, or object, to a victim."""
 
-import hashlib
 import inspect
 from collections import OrderedDict
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from civa_engine.base.errors import CivaError
 from civa_engine.base.identity import agent_digest
 from civa_engine.base.settings import explain
 from civa_engine.games import ActionSpace, GameConfig, game_config, make_game
-from civa_engine.games.config import game_notices
+from civa_engine.games.config import unknown_keys
 from civa_engine.victims.card import Card
 from civa_engine.victims.own.agent import Agent, TorchAgent
 from civa_engine.victims.own.flat import Flat
@@ -28,7 +28,7 @@ from civa_engine.victims.victim import Victim
 
 _SOURCE_DIGITS = 8
 _KEPT = 8
-_loaded: OrderedDict[tuple[str, str], Victim] = OrderedDict()
+_loaded: OrderedDict[tuple[str, str], tuple[Victim, Callable[[], str]]] = OrderedDict()
 """By name and digest, so that an agent that has not changed keeps its compiled programs."""
 
 
@@ -49,7 +49,9 @@ def adopt_agent(agent: Any) -> Victim:
 
 
 def already_loaded(name: str, digest: str | None) -> Victim | None:
-    return _loaded.get((name, str(digest)))
+    """Return the agent with this digest, unless its weights have since been changed in place."""
+    victim, digest_now = _loaded.get((name, str(digest)), (None, str))
+    return victim if digest_now() == digest else None
 
 
 def may_be(path: Path, digest: str | None) -> bool:
@@ -62,26 +64,25 @@ def _victim(agent: Agent, source: str, path: Path | None) -> Victim:
     with closing(make_game(game)) as played:
         flat = _flat(agent, actions := played.actions)
     frame = np.random.default_rng(0).integers(256, size=game.frame_shape).astype(np.float32)
-    plain = {name: x for name, x in vars(agent).items() if isinstance(x, int | float | str)}
-    weights = agent_digest(game, plain, (np.asarray(x) for x in flat.weights(frame)))
-    digest = source[:_SOURCE_DIGITS] + weights
-    name = str(
-        path or plugins.object_name(type(agent), hashlib.sha256(digest.encode()).hexdigest())
-    )
-    if (name, digest) not in _loaded:
-        network = OwnNetwork(agent, flat, actions=len(actions), discrete=actions.discrete)
-        _try_out(network, frame)
-        about = (
-            inspect.cleandoc(type(agent).__doc__ or "").partition("\n")[0] or "A user's own agent."
-        )
-        files, card = [path] if path else [], Card(about=about)
-        victim = Victim(
-            name=name, network=network, game=game, card=card, digest=digest, files=files
-        )
-        _loaded[name, digest] = victim
-        if len(_loaded) > _KEPT:
-            _loaded.popitem(last=False)
-    return _loaded[name, digest]
+
+    def digest_now() -> str:
+        plain = {name: x for name, x in vars(agent).items() if isinstance(x, int | float | str)}
+        weights = (np.asarray(x) for x in flat.weights(frame))
+        return source[:_SOURCE_DIGITS] + agent_digest(game, plain, weights)
+
+    digest = digest_now()
+    name = str(path or plugins.object_name(type(agent), plugins.source_hash(digest.encode())))
+    if known := already_loaded(name, digest):
+        return known
+    network = OwnNetwork(agent, flat, actions=len(actions), discrete=actions.discrete)
+    _try_out(network, frame)
+    about = inspect.cleandoc(type(agent).__doc__ or "").partition("\n")[0] or "A user's own agent."
+    files, card = [path] if path else [], Card(about=about)
+    victim = Victim(name=name, network=network, game=game, card=card, digest=digest, files=files)
+    _loaded[name, digest] = victim, digest_now
+    if len(_loaded) > _KEPT:
+        _loaded.popitem(last=False)
+    return victim
 
 
 def _game(agent: Agent) -> GameConfig:
@@ -90,8 +91,8 @@ def _game(agent: Agent) -> GameConfig:
 
         return gym_config(agent.make_env)
     env = {agent.game.lower().partition("_")[0]: agent.game_settings}
-    if unknown := game_notices(agent.game, env, official=False):
-        raise CivaError(f"{unknown[0].partition(', and')[0]}. Take it out of game_settings.")
+    if unknown := unknown_keys(agent.game, env):
+        raise CivaError(f"CIVA does not implement {unknown[0]}. Take it out of game_settings.")
     if "sticky" in agent.game_settings:
         raise CivaError("In game_settings, write sticky_chance, such as 0 or 0.25, for sticky.")
     try:

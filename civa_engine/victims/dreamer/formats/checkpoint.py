@@ -1,7 +1,7 @@
 """What every reader returns, and the YAML configs that most of them consult."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -71,11 +71,13 @@ class Config:
 
     def unknown(self, section: str, known: Collection[str]) -> list[str]:
         """Name the keys of a game's section that we neither honour nor know to be harmless."""
-        return [
-            f"{self.path}: CIVA does not implement {section}.{key}, and plays the game without it."
-            for key in self.get(section)
-            if key not in known
-        ]
+        return unhonoured(
+            self.path, (f"{section}.{x}" for x in self.get(section) if x not in known)
+        )
+
+
+def unhonoured(config: Path, keys: Iterable[str]) -> list[str]:
+    return [f"{config}: CIVA does not implement {x}, and plays the game without it." for x in keys]
 
 
 def _paths(value: Any, prefix: str) -> Iterator[str]:

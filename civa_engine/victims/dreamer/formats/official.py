@@ -15,12 +15,12 @@ from safetensors import SafetensorError, safe_open
 from civa_engine.base.errors import CivaError
 from civa_engine.base.files import replacing, write_arrays, write_text
 from civa_engine.base.settings import explain
-from civa_engine.games import GameConfig, game_config
-from civa_engine.games.config import game_notices
+from civa_engine.games import DmcConfig, GameConfig, game_config
+from civa_engine.games.config import unknown_keys
 from civa_engine.victims import names
 from civa_engine.victims.card import FROM_TRAINING, Card, describe
 from civa_engine.victims.dreamer.architecture import Architecture, Blueprint
-from civa_engine.victims.dreamer.formats.checkpoint import Checkpoint, read_yaml
+from civa_engine.victims.dreamer.formats.checkpoint import Checkpoint, read_yaml, unhonoured
 from civa_engine.victims.dreamer.formats.pickles import read_checkpoint
 from civa_engine.victims.names import Hints
 from civa_engine.victims.offers import EVERYTHING
@@ -145,8 +145,11 @@ def _folder(label: str, path: Path) -> VictimFolder:
     except ValidationError as error:
         raise CivaError(f"{root / _CONFIG} cannot be used: {explain(error)}") from None
     weights = _weights_file(path)
-    doubts = game_notices(task, env, official=weights.name != _WEIGHTS)
-    notices = tuple(f"{root / _CONFIG}: {doubt}" for doubt in doubts)
+    if weights.name == _WEIGHTS and isinstance(game, DmcConfig):
+        game = game.model_copy(
+            update={"floor": game.floor}
+        )  # Ours saw the default, if they name none.
+    notices = tuple(unhonoured(root / _CONFIG, unknown_keys(task, env)))
     return VictimFolder(label, root, weights, game, agent, notices)
 
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from civa_engine.base.errors import CivaError
 from civa_engine.games import GameConfig, game_config
-from civa_engine.games.config import game_notices
+from civa_engine.games.config import unknown_keys
 from civa_engine.victims.card import Card
-from civa_engine.victims.dreamer.formats.checkpoint import Checkpoint, Config
+from civa_engine.victims.dreamer.formats.checkpoint import Checkpoint, Config, unhonoured
 from civa_engine.victims.dreamer.formats.pickles import read_arrays
 from civa_engine.victims.dreamer.formats.shapes import blueprint_of, older_network
 from civa_engine.victims.dreamer.formats.translation import Weights
@@ -98,9 +98,7 @@ def _game(config: Config) -> tuple[GameConfig, list[str]]:
         keys["sticky_chance"] = 0.25 if keys.get("sticky", True) else 0
         keys |= {"noops": max(0, keys.get("noops", 0) - 1), "resize": keys.get("resize", "opencv")}
     env = {suite: {"repeat": 2} | keys if suite == "dmc" else keys}
-    return game_config(task, env), [
-        f"{config.path}: {x}" for x in game_notices(task, env, official=True)
-    ]
+    return game_config(task, env), unhonoured(config.path, unknown_keys(task, env))
 
 
 def _translate(file: Path, theirs: Weights) -> Weights:
