@@ -1,4 +1,4 @@
-"""Rebuild the fits and the sample recording of the bundled victims that are named."""
+"""Rebuild the fits and the sample of the bundled victims that are named, and list all their digests."""
 
 import json
 import shutil

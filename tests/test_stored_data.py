@@ -8,7 +8,7 @@ import jax
 import pytest
 from helpers import DATA, assert_same_episode, play_here
 
-from civa_engine import Recording, branch, load_victim, metrics
+from civa_engine import CivaError, Recording, Results, branch, load_victim, metrics
 from civa_engine.analysis.tables import tables
 from civa_engine.attacks.divergence import Mad
 from civa_engine.base.identity import method_facts
@@ -18,6 +18,7 @@ from civa_engine.episode.keys import Stream, key_at, moment
 from civa_engine.episode.minds_eye import minds_eye
 from civa_engine.episode.setup import Setup
 from civa_engine.figures.report import write_report
+from civa_engine.recording.commands import reproduce
 from civa_engine.recording.episode_settings import EpisodeSettings
 
 STORED = DATA / "version1"
@@ -89,3 +90,17 @@ def test_a_study_reports_and_resumes_without_losing_or_replaying_an_attack(tmp_p
     assert [row.heads[2] for row in table.rows] == 6 * ["3"]
     assert all(episode.random_return is not None for episode in table.rows[2].cell.episodes)
     assert "For 12 episodes, the renderer" in " ".join(table.cautions)
+
+
+def test_an_old_walker_is_known_by_its_digest_and_never_meets_the_new_one(tmp_path):
+    keys = {"attacks": [], "steps": 3, "seeds": 1}
+    study = play_here(tmp_path / "study", victims="walker-guided", **keys)
+    plan = study / "plan.json"
+    plan.write_text(plan.read_text().replace("walker-guided", "walker"))  # As the release named it.
+    with pytest.raises(CivaError, match="walker is now called walker-guided"):
+        play_here(study, victims="walker", **keys)
+    new = play_here(tmp_path / "new", victims="walker", **keys)
+    assert [each.title for each in Results([study, new]).sections] == ["walker-guided", "walker"]
+    assert Results([study]).episodes[0].recording
+    with Recording(STORED / "played" / "walker.h5") as old:
+        assert "--victim walker-guided" in reproduce([old], 0)

@@ -125,7 +125,7 @@ def holm(p_values: Sequence[float]) -> NDArray[np.float64]:
 def _reach(units: NDArray[np.float64]) -> tuple[float, float]:
     """Return how far the interval extends below and above the mean of independent values.
 
-    It is Student's t, stretched towards the longer tail as far as Willink's (2005) correction for
+    It is Student's t, stretched towards the longer tail as far as Johnson's (1978) correction for
     skew asks. Alone, t covers a skewed mean about 88% of the time with five values.
     """
     count = len(units)
@@ -136,12 +136,8 @@ def _reach(units: NDArray[np.float64]) -> tuple[float, float]:
     deviations, t = units - units.mean(), _student(count - 1)
     spread = np.sqrt(deviations @ deviations / (count - 1))
     third = count * np.sum((deviations / spread) ** 3) / max(1, (count - 1) * (count - 2))
-    reach, a = np.array([t, t]), third / (6 * np.sqrt(count))
-    if abs(a) > 1e-9:
-        corrected = (np.cbrt(1 + 6 * a * (np.array([t, -t]) - a)) - 1) / (2 * a)
-        reach = np.maximum(reach, np.abs(corrected))
-    below, above = reach * spread / np.sqrt(count)
-    return below, above
+    shift, error = third * (2 * t**2 + 1) / (6 * np.sqrt(count)), spread / np.sqrt(count)
+    return (t - min(shift, 0)) * error, (t + max(shift, 0)) * error
 
 
 def _reach_of_seeds(residuals: NDArray[np.float64], seed: NDArray[np.intp], groups: int) -> float:

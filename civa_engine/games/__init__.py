@@ -14,6 +14,7 @@ from civa_engine.games.config import (
 __all__ = [
     "Action",
     "ActionSpace",
+    "DmcConfig",
     "Frame",
     "Game",
     "GameConfig",

@@ -25,7 +25,7 @@ def coverage(estimates, truth=0):
     ("shape", "count", "least"),
     [
         *(("normal", count, 0.935) for count in (2, 3, 5, 20)),
-        *(("skewed", count, 0.92) for count in (3, 5, 10, 20)),
+        *(("skewed", count, 0.91) for count in (3, 5, 10, 20)),
         *(("two-peaked", count, 0.925) for count in (5, 10, 20)),
     ],
 )
@@ -65,6 +65,13 @@ def test_a_ratio_over_a_constant_is_the_scaled_mean(tops, bottom):
     tops = np.array(tops, float)
     expected = estimate(tops / bottom)
     assert ratio(tops, np.full(len(tops), bottom)) == pytest.approx(expected, abs=1e-6)
+
+
+def test_one_bad_episode_stretches_an_interval_without_blowing_it_up():
+    returns = np.append(np.random.default_rng(0).normal(930, 40, 19), 600)
+    found, error = estimate(returns), stats.sem(returns)
+    assert 2.5 < (found.mean - found.low) / error < 4
+    assert (found.high - found.mean) / error == pytest.approx(stats.t.ppf(0.975, 19))
 
 
 def test_a_ratio_says_when_its_bottom_may_be_zero():

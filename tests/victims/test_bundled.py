@@ -4,13 +4,13 @@ import pytest
 from helpers import sample
 
 from civa_engine import Recording, load_victim
-from civa_engine.base.places import bundled_victims, resources
+from civa_engine.base.places import bundled_victims, bundled_with, resources
 from civa_engine.episode.fits import FitStore
 from civa_engine.episode.setup import Setup
 from civa_engine.recording.episode_settings import EpisodeSettings
 
 # Loose floors for one short episode: far above random play, and safe on any processor.
-PLAYS = {"walker": (200, 250), "pong": (700, 1), "crafter": (150, 4)}
+PLAYS = {"walker": (200, 200), "walker-guided": (200, 250), "pong": (700, 1), "crafter": (150, 4)}
 
 
 @pytest.mark.parametrize("name", PLAYS)
@@ -25,7 +25,8 @@ def test_it_is_small_and_has_a_card_and_a_sample(name):
     assert sum(file.stat().st_size for file in bundled_victims()[name].rglob("*")) <= 10e6
     assert victim.game.frame_shape == (64, 64, 3)
     assert len(victim.card.returns) == 20
-    assert "stands in" in victim.card.describe()
+    assert ("stands in" in victim.card.describe()) == (name != "walker")
+    assert bundled_with(victim.digest) == bundled_victims()[name].name
     assert victim.card.command.startswith("civa train")
     with Recording(sample(name)) as recording:
         assert recording.header.provenance["victim"] == victim.digest
@@ -51,3 +52,11 @@ def test_attacks_lower_the_walkers_return_and_noise_does_not(run):
     assert kept["noise"] > 0.97
     assert kept["civa"] < 0.95
     assert max(kept["mad"], kept["drift"]) < 0.7
+
+
+def test_the_walker_learned_from_reward_for_twice_as_long_as_it_was_guided():
+    card = load_victim("walker").card
+    (start,) = card.lineage
+    assert (start.guided, start.digest) == (True, load_victim("walker-guided").digest)
+    assert (card.guided, card.recipe["imitation"]) == (False, 0)
+    assert card.updates >= 2 * start.updates
