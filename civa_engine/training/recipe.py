@@ -83,13 +83,16 @@ _ON_A_CPU = {
     "fast_render": True,
 }
 _FROM_REWARD = {
+    "steps": 80_000,
     "games": 4,
-    "batch": 8,
-    "ratio": 32,
+    "repeat": 4,
+    "ratio": 64,
     "rate": 1e-3,
-    "entropy": 0.01,
-    "decoded": 1 / 2,
-    "imagined": 1 / 2,
+    "actor_rate": 2e-4,
+    "entropy": 1e-3,
+    "motion": 5,
+    "decoded": 1 / 4,
+    "imagined": 1 / 4,
 }
 _GUIDED = {
     "ratio": 8,
@@ -100,6 +103,7 @@ _GUIDED = {
     "imitation": 10,
 }
 _FINETUNE = {
+    "steps": 100_000,
     "games": 8,
     "ratio": 32,
     "rate": 2e-4,

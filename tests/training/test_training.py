@@ -34,6 +34,8 @@ def test_it_learns_catch_from_pixels_and_reward_alone_across_an_interruption(tmp
         "length": 8,
         "ratio": 16,
         "entropy": 0.1,
+        "actor_rate": 1e-3,
+        "motion": 0,
         "imagined": 0.25,
         "decoded": 1,
     }
