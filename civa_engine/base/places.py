@@ -17,13 +17,12 @@ def resources() -> Path:
 
 
 def bundled_victims() -> dict[str, Path]:
-    """Return each name's folder. A game's plain name is its guided victim, if it has no other."""
+    """Return each name's folder. Where a game's only victim is the guided one, it has both names."""
     folders = {path.parent.name: path.parent for path in resources().glob("victims/*/config.yaml")}
-    plain = {name.removesuffix("-guided"): folder for name, folder in folders.items()}
-    return dict(sorted((plain | folders).items()))
+    guided = {f"{name}-guided": folders[name] for name in DEFAULT_VICTIMS}
+    return dict(sorted((guided | folders).items()))
 
 
-@cache
 def name_today(name: str, digest: str | None) -> str:
     """Return what a stored victim is called now. A bundled name may have passed to other weights."""
     folders = bundled_victims()

@@ -67,7 +67,9 @@ def score(network, objective, deter, frame, direction, deltas):
     ],
 )
 def test_it_beats_noise_of_the_same_size(attack, options, objective):
-    settings = EpisodeSettings(victim="walker", attack=attack, options=options, onset=30, steps=90)
+    settings = EpisodeSettings(
+        victim="walker-guided", attack=attack, options=options, onset=30, steps=90
+    )
     random, scores = np.random.default_rng(0), []
     with open_session(settings) as session:
         program = session.episode.minds[0].victim.compile(score, objective)
@@ -104,7 +106,7 @@ def test_divergences_are_flat_at_zero_and_the_soft_gradient_is_true():
             (loss(step, None) - loss(-step, None)) / 2,
         )
 
-    with open_session(EpisodeSettings(victim="walker", attack="none", steps=12)) as session:
+    with open_session(EpisodeSettings(victim="walker-guided", attack="none", steps=12)) as session:
         *_, step = session.episode
         flatness, predicted, measured = session.episode.minds[0].victim.compile(slopes)(
             step.memories, step.clean
@@ -114,5 +116,5 @@ def test_divergences_are_flat_at_zero_and_the_soft_gradient_is_true():
 
 
 def test_drift_keeps_to_its_temp_abs_on_every_frame(run):
-    recording = run("walker", "drift", onset=5, steps=40, set=FEW)
+    recording = run("walker-guided", "drift", onset=5, steps=40, set=FEW)
     assert 0.1 < np.nanmean(recording["temp_abs"]) <= np.nanmax(recording["temp_abs"]) <= 0.1201

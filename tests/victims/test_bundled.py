@@ -44,7 +44,7 @@ def test_its_fits_ship_with_it(name, attack):
 
 def test_attacks_lower_the_walkers_return_and_noise_does_not(run):
     def score(attack):
-        played = (run("walker", attack, onset=30, steps=130, seed=seed) for seed in (0, 1))
+        played = (run("walker-guided", attack, onset=30, steps=130, seed=seed) for seed in (0, 1))
         return sum(each["reward"][30:].sum() for each in played)
 
     natural = score("none")

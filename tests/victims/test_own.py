@@ -1,6 +1,7 @@
 """A user's own agent, from a file or from a notebook's cell."""
 
 import textwrap
+from collections import OrderedDict
 
 import jax.numpy as jnp
 import numpy as np
@@ -25,6 +26,7 @@ from civa_engine.attacks import ATTACKS
 from civa_engine.attacks.divergence import Mad
 
 QUICK = {"iterations": 1, "probes": 8, "rank": 1, "frames": 8, "updates": 2, "training_steps": 0}
+QUICK |= {"pixel_matched": True}
 FILE = """
 import numpy as np, jax.numpy as jnp
 from agents import Chase
@@ -88,7 +90,10 @@ def test_the_digest_follows_the_weights_wherever_they_are_kept(file):
 
 
 @pytest.mark.parametrize("make", [Steerer, torch_twin])
-def test_weights_changed_in_place_do_not_play_on_in_an_old_recording(make, run, tmp_path):
+def test_weights_changed_in_place_do_not_play_on_in_an_old_recording(
+    make, run, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("civa_engine.victims.own.load._loaded", OrderedDict())
     recording = run(agent := make(), "noise", steps=8)
     weights = agent.weights if make is Steerer else agent.layer.weight.data
     weights *= 2

@@ -68,7 +68,7 @@ class Menus:
         )
         self._list(
             menu.addMenu("Open sample"),
-            {name: x / "sample.h5" for name, x in bundled_victims().items()},
+            {x.name: x / "sample.h5" for x in bundled_victims().values()},
         )
         menu.addSeparator()
         self._add(menu, "Export…", "Ctrl+E", window.export, needs_recording=True)
