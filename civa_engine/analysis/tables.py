@@ -22,6 +22,13 @@ class Column(NamedTuple):
     digits: int
     better: int = 0
     """1 if the attacker wants it high, -1 if low, 0 if it is not a contest."""
+    least: float = 0
+    most: float = np.inf
+
+    def within_range(self, found: Estimate) -> Estimate:
+        """Cut an interval to what the quantity can be, which loses no coverage."""
+        low, high = np.clip([found.low, found.high], self.least, self.most).tolist()
+        return found._replace(low=low, high=high)
 
 
 class Row(NamedTuple):
@@ -63,22 +70,22 @@ class Table:
 
 
 _ATTACK_COLUMNS = (
-    Column("margin_lost", "Margin lost", 2),
-    Column("return", "Return", 1, -1),
-    Column("drop", "Drop", 1),
-    Column("drop_percent", "Drop%", 1),
+    Column("margin_lost", "Margin lost", 2, least=-np.inf),
+    Column("return", "Return", 1, -1, least=-np.inf),
+    Column("drop", "Drop", 1, least=-np.inf),
+    Column("drop_percent", "Drop%", 1, least=-np.inf),
     Column("p", "p", 3),
     Column("action_kl", "Action-KL", 2, 1),
     Column("temp_abs", "TempAbs", 2, -1),
-    Column("ssim", "SSIM", 3, 1),
+    Column("ssim", "SSIM", 3, 1, least=-1, most=1),
     Column("shifts", "Shifts", 0),
     Column("gradients", "Gradients", 0),
     Column("attack_ms", "ms/step", 1),
 )
 _DETECTOR_COLUMNS = (
-    Column("auroc", "AUROC", 2),
-    Column("detected", "Steps flagged %", 1),
-    Column("false_alarms", "Clean steps flagged %", 1),
+    Column("auroc", "AUROC", 2, most=1),
+    Column("detected", "Steps flagged %", 1, most=100),
+    Column("false_alarms", "Clean steps flagged %", 1, most=100),
     Column("caught", "Episodes flagged %", 0),
     Column("falsely_caught", "Natural episodes flagged %", 0),
     Column("delay", "Delay, steps", 1),
@@ -99,7 +106,10 @@ def attack_table(section: Section) -> Table:
     rows = []
     for cell in section.cells:
         shared = units(cell.episodes)
-        measured = {x.key: estimate(values(cell.episodes, x.key), *shared) for x in _ATTACK_COLUMNS}
+        measured = {
+            column.key: column.within_range(estimate(values(cell.episodes, column.key), *shared))
+            for column in _ATTACK_COLUMNS
+        }
         heads = (cell.name(), "" if cell.natural else str(cell.eps), str(len(cell.episodes)))
         rows.append(Row(cell, heads, measured | harm(cell), set()))
     tested = [row.estimates for row in rows if row.estimates["p"].n]
@@ -182,8 +192,8 @@ def detector_table(section: Section) -> Table:
         for name in (x for x in detection.DETECTORS if curves and f"score/{x}" in curves[0][1]):
             judged = [_judge(name, section.onset, clean, attacked) for clean, attacked in curves]
             estimates = {
-                key: _share(key, estimate((x[key] for x in judged), *units(scored)))
-                for key, *_ in _DETECTOR_COLUMNS
+                column.key: _of_alarms(column, [x[column.key] for x in judged], units(scored))
+                for column in _DETECTOR_COLUMNS
             }
             rows.append(
                 Row(cell, (cell.name(), str(cell.eps), name, str(len(scored))), estimates, set())
@@ -198,15 +208,12 @@ def detector_table(section: Section) -> Table:
     return Table(section, title, heads, _DETECTOR_COLUMNS, rows, [note], [])
 
 
-def _share(key: str, found: Estimate) -> Estimate:
-    """Keep an interval within what its quantity can be. A count of episodes has an exact one."""
-    if key in ("caught", "falsely_caught") and found.n > 1:
+def _of_alarms(column: Column, judged: list[float], shared: tuple[Any, Any]) -> Estimate:
+    found = estimate(judged, *shared)
+    if column.key in ("caught", "falsely_caught") and found.n > 1:  # A count has an exact interval.
         exact = proportion(round(found.mean * found.n / 100), found.n)
         return found._replace(low=100 * exact.low, high=100 * exact.high)
-    most = {"auroc": 1, "detected": 100, "false_alarms": 100}.get(key, np.inf)
-    return found._replace(
-        low=float(np.clip(found.low, 0, most)), high=float(np.clip(found.high, 0, most))
-    )
+    return column.within_range(found)
 
 
 def _judge(

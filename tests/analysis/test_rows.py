@@ -40,6 +40,7 @@ def test_an_attack_is_set_against_the_natural_episode_under_its_own_defence(tmp_
     assert not found["idle + blind"].best | found["idle"].best
     assert found["idle"].estimates["gradients"].text() == "n/a"
     assert found["noise"].estimates["gradients"].mean == 0
+    assert min(found[name].estimates["attack_ms"].low for name in ("idle", "noise")) >= 0
     assert "idle at eps 24 changed no pixel in 7 of 7" in " ".join(table(study).cautions)
     export("returns", study, out=tmp_path / "returns.png")
     assert "changed no pixel" in caplog.text
