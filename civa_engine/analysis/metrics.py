@@ -14,24 +14,6 @@ from civa_engine.recording.columns import action_kl
 from civa_engine.recording.description import Description
 from civa_engine.recording.reader import Recording
 
-TITLES = {
-    "return": "Return",
-    "return_after_onset": "Return after onset",
-    "random_return": "Return of random play",
-    "action_kl": "Action-KL",
-    "shadow_kl": "Shadow KL",
-    "temp_abs": "TempAbs",
-    "unclipped_temp_abs": "TempAbs before clipping",
-    "ssim": "SSIM",
-    "mean_abs": "Mean |δ|",
-    "at_bound": "Share of pixels at eps",
-    "shifts": "Shifts",
-    "real_shifts": "Shifts with an effect",
-    "action_changes": "Shifts in the action taken",
-    "gradients": "Gradients per step",
-    "attack_ms": "Attack ms per step",
-}
-
 
 def metrics(recording: Recording) -> dict[str, Any]:
     """Return an episode's metrics by name, as `civa metrics` prints them.

@@ -16,7 +16,7 @@ from civa_engine.victims.victim import Victim
 
 # The attacked, clean and shadow views as (memory, frame), where 0 is attacked and 1 is clean.
 _MEMORY, _FRAME = np.array([0, 0, 1]), np.array([0, 1, 1])
-_REMEMBERED = [0, 2]
+REMEMBERED = [0, 2]
 """The views that enter the two memories."""
 
 
@@ -45,7 +45,7 @@ class Mind:
 
     def advance(self, kept: NDArray[Any], action: Action) -> None:
         """Remember what the attacked and the shadow view kept, and the action really taken."""
-        self.memories = self._advance(self.memories, kept[_REMEMBERED], action, np.True_)
+        self.memories = self._advance(self.memories, kept[REMEMBERED], action, np.True_)
 
     def reconstruction_error(self, shown: Frame, latent: NDArray[np.uint8]) -> float:
         return float(self.victim.compile(_reconstruction_error)(self.memories, latent, shown))

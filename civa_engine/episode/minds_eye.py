@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from civa_engine.base.errors import CivaError
 from civa_engine.episode.keys import Stream, key_at, moment
-from civa_engine.episode.mind import Mind
+from civa_engine.episode.mind import REMEMBERED, Mind
 from civa_engine.recording.reader import Recording
 from civa_engine.recording.step import SNAPSHOT_EVERY, VIEWS
 from civa_engine.victims.dreamer.architecture import IMAGINED_STEPS
@@ -33,7 +33,7 @@ def minds_eye(recording: Recording, step: int) -> NDArray[np.uint8]:
     for latent, action in zip(latents, recording.rows("action", resume, step), strict=False):
         mind.advance(latent, action)
     now = moment(recording.settings.seed, 0, step)
-    return np.asarray(victim.compile(_dream)(mind.memories, latents[-1, [0, 2]], now))
+    return np.asarray(victim.compile(_dream)(mind.memories, latents[-1, REMEMBERED], now))
 
 
 def _dream(network: DreamerV3, deter: Array, latents: Array, moment: Array) -> Any:

@@ -14,6 +14,7 @@ from civa_engine.episode.setup import Setup
 from civa_engine.recording.episode_settings import EpisodeSettings
 from civa_engine.recording.study_folder import Job
 from civa_engine.study.spec import Grid, Study
+from civa_engine.victims.names import Hints
 
 CONTROLS = ("noise", "sign-noise", "fixed-noise")
 MAX_EPISODES = 1_000_000
@@ -60,7 +61,7 @@ def _victims(study: Study, grid: Grid) -> Iterator[tuple[str | None, str]]:
 
 def _combinations(grid: Grid, victim: str) -> Iterator[tuple[EpisodeSettings, list[str]]]:
     """Yield one victim's settings, natural episodes first, each with the names that it varies."""
-    shared = grid.model_dump(include={"task", "classes", "floor", "onset", "steps", "detect"})
+    shared = grid.model_dump(include={*Hints._fields, "onset", "steps", "detect"})
     base = EpisodeSettings(victim=victim, **shared)
     attacks = [name for name in map(ATTACKS.spell, grid.attacks) if name != "none"]
     defences = [DEFENCES.spell(name) for name in grid.defences]

@@ -37,11 +37,12 @@ def origin_of(recipe: Recipe, parent: str | Path | None) -> Origin:
     if parent is None:
         return Origin(recipe.game, architecture_of(recipe.size), {}, [])
     name, path = locate(parent)
-    if is_file(name) or formats.recognise(path)[0] is not official:
+    reader, files = (None, ()) if is_file(name) else formats.recognise(path)
+    if reader is not official:
         raise CivaError(
             f"--from takes a folder of ours or an official one, and {parent} is neither."
         )
-    checkpoint = formats.read(*formats.recognise(path), NO_HINTS)
+    checkpoint = formats.read(official, files, NO_HINTS)
     game, agent = checkpoint.game, checkpoint.blueprint.agent
     assert isinstance(agent, Architecture)
     if game.task != recipe.game.task:

@@ -12,10 +12,14 @@ from PIL import Image
 
 from civa_engine import CivaError, Recording, Results, export, figure
 from civa_engine.analysis.episodes import labels_of
-from civa_engine.analysis.metrics import TITLES
 from civa_engine.analysis.tables import tables
 from civa_engine.figures.report import write_report
 from civa_engine.recording.study_folder import Job, Outcome, Plan, StudyFolder
+
+METRICS = """
+    return return_after_onset random_return action_kl shadow_kl temp_abs unclipped_temp_abs ssim
+    mean_abs at_bound shifts real_shifts action_changes gradients attack_ms
+"""
 
 NASTY = r"=$x_1$ & <i>50% #{y}\z|"
 
@@ -49,7 +53,7 @@ def made_up_study(root, means, seeds=20):
             folder.store(
                 jobs[-1],
                 Outcome(
-                    dict.fromkeys(TITLES, 1.0) | {"return": score, "attacked_steps": 25},
+                    dict.fromkeys(METRICS.split(), 1.0) | {"return": score, "attacked_steps": 25},
                     curves,
                     None,
                 ),

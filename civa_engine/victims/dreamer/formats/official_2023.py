@@ -13,7 +13,7 @@ from civa_engine.victims.card import Card
 from civa_engine.victims.dreamer.formats.checkpoint import Checkpoint, Config, unhonoured
 from civa_engine.victims.dreamer.formats.pickles import read_arrays
 from civa_engine.victims.dreamer.formats.shapes import blueprint_of, older_network
-from civa_engine.victims.dreamer.formats.translation import Weights
+from civa_engine.victims.dreamer.formats.translation import Weights, norm_of
 from civa_engine.victims.names import Hints
 
 _HEADS = {
@@ -115,7 +115,7 @@ def _translate(file: Path, theirs: Weights) -> Weights:
                 weights[f"{ours}/kernel"] = kernel
                 weights[f"{ours}/bias"] = theirs.get(f"{source}bias", np.zeros(kernel.shape[-1]))
                 if f"{source}norm/scale" in theirs:
-                    norm = ours.replace("linear", "norm") if "linear" in ours else f"{ours}norm"
+                    norm = norm_of(ours)
                     weights[f"{norm}/scale"] = theirs[f"{source}norm/scale"]
                     weights[f"{norm}/shift"] = theirs[f"{source}norm/bias"]
     return weights

@@ -43,6 +43,11 @@ def numbered(layer: str, norm: str) -> Iterable[Layer]:
     return ((layer.format(i), norm.format(i)) for i in count())
 
 
+def norm_of(layer: str) -> str:
+    """Return the official name of the norm that follows a layer."""
+    return layer.replace("linear", "norm") if "linear" in layer else f"{layer}norm"
+
+
 class Translation:
     def __init__(self, file: Path, theirs: Any) -> None:
         if not isinstance(theirs, Mapping):
@@ -77,7 +82,7 @@ class Translation:
 
     def normed(self, ours: str, theirs: Layer, layout: Layout = dense) -> None:
         self.layer(ours, theirs[0], layout)
-        self.norm(f"{ours}norm", theirs[1])
+        self.norm(norm_of(ours), theirs[1])
 
     def stack(self, ours: str, theirs: Iterable[Layer], layout: Layout = dense) -> str:
         """Take layers for as long as they have norms. Returns the name of the first that has none."""
@@ -85,8 +90,7 @@ class Translation:
             if index and f"{norm}.weight" not in self._theirs:
                 return layer
             self.layer(ours.format(index), layer, layout)
-            name = ours.replace("linear", "norm") if "linear" in ours else f"{ours}norm"
-            self.norm(name.format(index), norm)
+            self.norm(norm_of(ours.format(index)), norm)
         raise AssertionError
 
     def head(self, ours: str, hidden: Iterable[Layer], last: str = "") -> None:
