@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # One study as a Slurm job array on a shared folder. From the checkout:
 #   scripts/setup && sbatch examples/study.sbatch
+# For GPU nodes, run `scripts/setup cuda` instead, add --gpus-per-task=1 and drop --workers.
 # Each task uses only the cores and GPUs that it was given. Submit it again to resume.
 #SBATCH --job-name=civa
 #SBATCH --array=0-15

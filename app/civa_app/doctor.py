@@ -1,7 +1,6 @@
 """Checks of the machine, each with its remedy."""
 
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -10,7 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from civa_app.display import QT_PACKAGES, display_problem, library_problem
+from civa_app.gpu_check import check_gpu
 from civa_engine.base.errors import CivaError
+from civa_engine.base.gpus import installed_gpus, usable_gpus
 from civa_engine.base.places import bundled_victims, cache_folder, recordings_folder
 from civa_engine.base.runtime import device_name
 from civa_engine.games import game_config, make_game
@@ -35,7 +36,7 @@ def diagnose() -> Iterator[Finding]:
         ),
         ("qt", partial(_absent, library_problem), f"Install: {QT_PACKAGES}"),
         ("renderer", _renderer, "Unset MUJOCO_GL, or install: libegl1 libgl1-mesa-dri libosmesa6"),
-        ("device", _device, "In the checkout, run: .venv/bin/pip install -e '.[cuda]'"),
+        ("device", _device, "In the checkout, run: scripts/setup cuda"),
         ("dmc", partial(_plays, "dmc_walker_walk"), ""),
         ("roms", partial(_plays, "atari_pong"), _REINSTALL),
         ("crafter", partial(_plays, "crafter_reward"), _REINSTALL),
@@ -47,6 +48,10 @@ def diagnose() -> Iterator[Finding]:
         ),
         ("cache", partial(_writable, cache_folder()), "Set CIVA_CACHE to a folder with room."),
     ]
+    if usable_gpus():
+        checks.append(
+            ("gpu", check_gpu, "Unset XLA_FLAGS, or set JAX_PLATFORMS=cpu to use the CPU.")
+        )
     for name, check, remedy in checks:
         try:
             yield Finding(name, True, check())
@@ -66,10 +71,8 @@ def _renderer() -> str:
 
 def _device() -> str:
     device = device_name()
-    if device == "CPU" and shutil.which("nvidia-smi"):
-        listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True).stdout
-        if listing.startswith("GPU"):
-            raise CivaError(f"JAX uses the CPU, though there is a {listing.partition(' (')[0]}.")
+    if device == "CPU" and (gpus := installed_gpus()):
+        raise CivaError(f"JAX uses the CPU, though there is a {gpus[0]}.")
     return f"JAX uses the {device}."
 
 

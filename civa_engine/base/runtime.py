@@ -13,14 +13,15 @@ from civa_engine.base.places import cache_folder
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 _ZSTANDARD = b"\x28\xb5\x2f\xfd"
 """What JAX's programs begin with where that library is installed. Elsewhere they are zlib's."""
+_REPEATABLE = "xla_gpu_deterministic_ops"
 
 
 @cache
 def prepare_jax() -> None:
     """Ask for repeatable results and keep compiled programs. The user's own choices stand."""
     flags = os.environ.get("XLA_FLAGS", "")
-    if "xla_gpu_deterministic_ops" not in flags:
-        os.environ["XLA_FLAGS"] = f"{flags} --xla_gpu_deterministic_ops=true".strip()
+    if _REPEATABLE not in flags:
+        os.environ["XLA_FLAGS"] = f"{flags} --{_REPEATABLE}=true".strip()
     # A window, its workers and a notebook may share one GPU.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     import jax
@@ -31,6 +32,18 @@ def prepare_jax() -> None:
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)
     # Each call's result is needed at once, so handing it to another thread only adds latency.
     jax.config.update("jax_cpu_enable_async_dispatch", False)
+
+
+def compiler_options() -> dict[str, bool]:
+    """Ask again for each program, since flags come too late where a notebook has started JAX."""
+    return {_REPEATABLE: f"{_REPEATABLE}=true" in os.environ.get("XLA_FLAGS", "")}
+
+
+def leave_gpus_to_workers() -> None:
+    """Keep this process's JAX on the CPU. It would hold memory on every GPU that it opened."""
+    import jax
+
+    jax.config.update("jax_platforms", "cpu")
 
 
 def _discard_damaged_programs(folder: Path) -> None:

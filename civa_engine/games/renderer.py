@@ -20,6 +20,9 @@ def choose_renderer() -> str:
     """Set `MUJOCO_GL` to a backend that draws with no display, unless the user has set it."""
     # At 64x64, Mesa's software rasteriser spends longer waking its threads than drawing.
     os.environ.setdefault("LP_NUM_THREADS", "0")
+    # EGL does not follow CUDA's choice of a GPU, so every worker would draw on the first.
+    if (gpu := os.environ.get("CUDA_VISIBLE_DEVICES", "").partition(",")[0]).isdigit():
+        os.environ.setdefault("MUJOCO_EGL_DEVICE_ID", gpu)
     if not (backend := os.environ.get("MUJOCO_GL")):
         backend = _first_that_draws() if sys.platform == "linux" else "glfw"
     elif backend != os.environ.get(_TRIED) and not draws(backend):

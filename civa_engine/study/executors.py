@@ -9,6 +9,7 @@ from multiprocessing.connection import Connection
 from typing import Any, Protocol
 
 from civa_engine.base.errors import CivaError
+from civa_engine.base.gpus import usable_gpus
 from civa_engine.base.notices import NOTICES
 from civa_engine.base.processes import die_with_parent, usable_cores
 from civa_engine.base.runtime import keep_freed_memory
@@ -33,15 +34,7 @@ def open_executor(workers: int | None, scheduler: str | None, *, most: int) -> E
 
 
 def default_workers() -> int:
-    return len(_gpus()) or len(usable_cores())
-
-
-def _gpus() -> list[str]:
-    import jax
-
-    count = jax.local_device_count() if jax.default_backend() == "gpu" else 0
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return (visible.split(",") if visible else [str(index) for index in range(count)])[:count]
+    return len(usable_gpus()) or len(usable_cores())
 
 
 def _settle(cores: list[int], gpu: str | None, dismissal: Connection) -> None:
@@ -62,7 +55,7 @@ class LocalExecutor:
     shares_files = True
 
     def __init__(self, workers: int) -> None:
-        cores, gpus = usable_cores(), _gpus()
+        cores, gpus = usable_cores(), usable_gpus()
         self._seats = [
             (cores[seat % len(cores) :: workers], gpus[seat % len(gpus)] if gpus else None)
             for seat in range(workers)

@@ -33,7 +33,9 @@ class Categorical(NamedTuple):
         return jax.random.categorical(key, self.logits)
 
     def log_prob(self, choice: Array) -> Array:
-        return jnp.take_along_axis(self.log_probs, choice[..., None], -1)[..., 0]
+        # Not a gather, whose gradient is a scatter, which a GPU can repeat only slowly.
+        chosen = jax.nn.one_hot(choice, self.logits.shape[-1], dtype=bool)
+        return jnp.where(chosen, self.log_probs, 0).sum(-1)
 
     def entropy(self) -> Array:
         return -(self.probs * self.log_probs).sum(-1)

@@ -8,6 +8,7 @@ from typing import Any
 
 import jax
 
+from civa_engine.base.runtime import compiler_options
 from civa_engine.games import GameConfig
 from civa_engine.victims.card import Card, describe
 from civa_engine.victims.names import NO_HINTS, Hints
@@ -63,7 +64,7 @@ class Victim:
         """
         if (key := (function, constants)) not in self._programs:
             # Flat leaves, because flattening the modules anew would cost more than a small step.
-            @jax.jit
+            @partial(jax.jit, compiler_options=compiler_options())
             def program(leaves: list[Any], *arrays: Any) -> Any:
                 with jax.default_matmul_precision("highest"):
                     network = jax.tree.unflatten(self._structure, leaves)

@@ -23,9 +23,9 @@ class Cost(NamedTuple):
         return json.loads(self.output.splitlines()[-1])
 
 
-def civa(folder: Path, *arguments: Any) -> Cost:
-    """Run a command, with its recordings in `folder`."""
-    return _python(folder, "-m", "civa_app", *arguments)
+def civa(folder: Path, *arguments: Any, **variables: str) -> Cost:
+    """Run a command, with its recordings in `folder` and these environment variables."""
+    return _python(folder, "-m", "civa_app", *arguments, **variables)
 
 
 def call(folder: Path, module: str, function: str, *arguments: Any) -> Cost:
@@ -37,9 +37,11 @@ def call(folder: Path, module: str, function: str, *arguments: Any) -> Cost:
     return _python(folder, "-c", code, *arguments)
 
 
-def _python(folder: Path, *arguments: Any) -> Cost:
+def _python(folder: Path, *arguments: Any, **variables: str) -> Cost:
     command = [sys.executable, *map(str, arguments)]
-    environment = os.environ | {"CIVA_RECORDINGS": str(folder), "OPENBLAS_NUM_THREADS": "1"}
+    environment = dict(
+        os.environ, CIVA_RECORDINGS=str(folder), OPENBLAS_NUM_THREADS="1", **variables
+    )
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         began = time.perf_counter()
         with subprocess.Popen(command, stdout=output, stderr=errors, env=environment) as child:
@@ -48,5 +50,5 @@ def _python(folder: Path, *arguments: Any) -> Cost:
         output.seek(0)
         errors.seek(0)
         if status:
-            raise CivaError(f"The benchmark failed: {errors.read().strip()[-600:]}")
+            raise CivaError(f"A trial run failed: {errors.read().strip()[-600:]}")
         return Cost(seconds, megabytes(usage), output.read())

@@ -18,6 +18,7 @@ from civa_app.cli.console import (
     typed_command,
 )
 from civa_app.cli.flags import flags
+from civa_engine.base.runtime import leave_gpus_to_workers
 from civa_engine.base.settings import assignments, sweeps
 from civa_engine.figures.options import KINDS, ExportOptions
 from civa_engine.recording.audit import ONSET, STEPS, Audit, read_audit
@@ -76,6 +77,7 @@ def evaluate(
             "shard": shard,
             "force": force,
         }
+        leave_gpus_to_workers()
         run_study(asked, folder, command=typed_command(), progress=progress, **options)
     if any(error for _, error in _report(folder.root).missing):
         raise typer.Exit(1)
@@ -116,6 +118,7 @@ def audit(
         "force": force,
         "command": typed_command(),
     }
+    leave_gpus_to_workers()
     with progress_bar() as progress:
         verdict = api.audit(victim, out=out, progress=progress, **asked)
     if as_json:
