@@ -13,6 +13,7 @@ if TYPE_CHECKING:  # For editors, which cannot follow `__getattr__`.
     from civa_engine.api import explain as explain
     from civa_engine.api import export as export
     from civa_engine.api import figure as figure
+    from civa_engine.api import harden as harden
     from civa_engine.api import run as run
     from civa_engine.attacks.base import Attack as Attack
     from civa_engine.attacks.base import Move as Move
@@ -30,7 +31,7 @@ _NAMES = {
     "analysis.metrics": "metrics",
     "analysis.policy": "find_shifts",
     "analysis.results": "Results",
-    "api": "run branch explain evaluate audit figure export",
+    "api": "run branch explain evaluate audit harden figure export",
     "attacks.base": "Attack Move",
     "attacks.pgd": "pgd",
     "attacks.scene": "Scene",

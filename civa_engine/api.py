@@ -18,6 +18,7 @@ from civa_engine.recording.episode_settings import EpisodeSettings
 from civa_engine.recording.findings import REPEATS, Explanation
 from civa_engine.recording.reader import Recording
 from civa_engine.threats.threat import Threat
+from civa_engine.victims.names import Hints
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -243,6 +244,47 @@ def audit(
     )
     write_report(folder.root)
     return verdict
+
+
+def harden(
+    victim: str | Path,
+    *,
+    out: str | Path,
+    set: Mapping[str, Any] | None = None,
+    workers: int | None = None,
+    command: str = "",
+    progress: Progress = silent,
+    **settings: Any,
+) -> Results | None:
+    """Write a victim that resists attacks up to eps, or resume doing so.
+
+    It starts worker processes, so a script must call it under `if __name__ == "__main__":`.
+
+    Args:
+        victim: A bundled name, or the run folder of any DreamerV3.
+        out: The new victim's folder.
+        set: Other settings of hardening, such as `updates`.
+        workers: More processes for games. By default, one for each core past 2.
+        command: What the card should give as the way to make it.
+        progress: As for `run`.
+        **settings: `eps` and `seed`, or `task`, `classes` and `floor`.
+
+    Returns:
+        A few clean and attacked episodes of both victims, unless `trial_seeds` is 0.
+    """
+    from civa_engine.training.hardening.recipe import Hardening
+    from civa_engine.training.hardening.run import harden
+    from civa_engine.training.hardening.trial import before_and_after
+    from civa_engine.training.origin import read_parent
+
+    if not isinstance(victim, str | Path):
+        raise CivaError("Only a DreamerV3 checkpoint can be hardened. Give its name or folder.")
+    told = {name: settings.pop(name, None) for name in Hints._fields}
+    recipe = Hardening.parse(settings | dict(set or {}), of="hardening")
+    parent = read_parent(victim, hints := EpisodeSettings.parse(told).hints)
+    folder = Path(out).expanduser().absolute()
+    harden(parent, recipe, folder, command=command, workers=workers, progress=progress)
+    return before_and_after(parent, hints, recipe, folder, progress) if recipe.trial_seeds else None
 
 
 def figure(kind: str, *sources: Source, **options: Any) -> "Figure":

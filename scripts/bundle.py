@@ -21,7 +21,8 @@ for name in sys.argv[1:]:
     shutil.rmtree(folder / "fits", ignore_errors=True)
     (folder / "fits").mkdir()
     with progress_bar() as progress:
-        for attack in ATTACKS:
+        # A hardened victim has only the fit that its sample needs, to keep the wheel small.
+        for attack in ATTACKS[:1] if name.endswith("-hardened") else ATTACKS:
             fitted = Setup(EpisodeSettings(victim=name, attack=attack)).fit(FitStore(progress))
             shutil.copy(fitted.path, folder / "fits")
     civa_engine.run(name, onset=ONSET, steps=STEPS, out=folder / "sample.h5", force=True).close()

@@ -48,15 +48,14 @@ def make_toy_victim(folder, seed=0):
     from civa_engine.victims.dreamer.sizes import architecture_of
 
     game, agent = game_config("toy_catch"), architecture_of("tiny")
-    weights = initial_weights(
-        Blueprint(agent=agent, frame_shape=game.frame_shape, actions=3, discrete=True), seed
-    )
+    blueprint = Blueprint(agent=agent, frame_shape=game.frame_shape, actions=3, discrete=True)
+    weights = initial_weights(blueprint, seed)
     random = np.random.default_rng(seed)
     for head in ("val/head/logits", "rew/head/logits", "pol/head/action/logits"):
         weights[f"{head}/kernel"] = random.normal(0, 0.3, weights[f"{head}/kernel"].shape)
     for head in ("val", "rew"):
         weights[f"{head}/head/logits/bias"] = -np.abs(np.arange(255.0) - 127)
-    write_victim(folder, game, agent, weights, Card(updates=1))
+    write_victim(folder, game, blueprint, weights, Card(updates=1))
     return str(folder)
 
 

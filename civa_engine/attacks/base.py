@@ -33,6 +33,8 @@ class Attack(Method):
 
     compiled: ClassVar[bool] = False
     """Set it if `perturb` is pure JAX, and each frame will be one compiled call."""
+    averages: ClassVar[bool] = False
+    """Set it if the loss comes from `scene.averaged`, so that its gradients are counted right."""
     fit_settings: ClassVar[frozenset[str] | None] = None
     """The settings on which `fit` depends. None means all. Those that a subclass adds count too,
     unless it states this again."""

@@ -10,7 +10,6 @@ from civa_engine.attacks.lab import Lab
 from civa_engine.attacks.objectives import LatentMode, action_values, expected_action_value
 from civa_engine.attacks.pgd import Loss, PerFrameAttack
 from civa_engine.attacks.scene import Fit, Scene
-from civa_engine.victims.dreamer.rssm import Belief
 
 _SCALE_FRAMES = 200
 _TRIAL_ACTIONS = 16
@@ -37,7 +36,7 @@ class Illusory(PerFrameAttack):
 
     def loss(self, scene: Scene) -> Loss:
         worth = expected_action_value(scene, scene.believe(key=scene.key), self.latent)
-        expected = expected_frame(scene)
+        expected = scene.victim.expected_frame(scene.memory)
 
         def loss(delta: Array, key: Array) -> Array:
             distance = jnp.mean(((scene.frame + delta) / 255 - expected) ** 2)
@@ -47,11 +46,6 @@ class Illusory(PerFrameAttack):
             )
 
         return loss
-
-
-def expected_frame(scene: Scene) -> Array:
-    """Return the frame that the victim predicts before it looks, on a scale of 0 to 1."""
-    return scene.victim.decoder(Belief(scene.deter, scene.victim.rssm.prior(scene.deter).soft()))
 
 
 def _value_spread(scene: Scene) -> Array:

@@ -66,7 +66,7 @@ class PaAd(PerFrameAttack):
         choice = _director(forward(network, features)).sample(jax.random.fold_in(scene.key, 2))
         # Probabilities can move only in directions that sum to zero.
         direction = choice - choice.mean() if scene.victim.discrete else choice
-        delta = self.descend(scene, steering(scene, direction))
+        delta = self.descend(scene, scene.averaged(lambda scene: steering(scene, direction)))
         # The state is there for training to read. The next step ignores it.
         return Move(delta, (features, choice), {"direction": direction})
 

@@ -88,6 +88,7 @@ class GradientAttack(Attack):
 class PerFrameAttack(GradientAttack):
     """Pixel PGD that starts afresh on every frame. A subclass supplies the loss."""
 
+    averages = True
     rule: Literal["sign", "rms"] = Field("sign", description="How a gradient becomes a step.")
     start_noise: float = Field(
         0.25, ge=0, le=1, description="Random start, as a share of eps. Divergences are flat at 0."
@@ -97,7 +98,7 @@ class PerFrameAttack(GradientAttack):
         raise NotImplementedError
 
     def perturb(self, scene: Scene, state: Any) -> Move:
-        return Move(self.descend(scene, self.loss(scene)))
+        return Move(self.descend(scene, scene.averaged(self.loss)))
 
     def descend(self, scene: Scene, loss: Loss) -> Array:
         start_key, key = jax.random.split(jax.random.fold_in(scene.key, 1))
@@ -116,8 +117,19 @@ class PerFrameAttack(GradientAttack):
 class WarmAttack(GradientAttack):
     """Pixel PGD that goes on from the last frame's answer, with momentum and steps that shrink."""
 
+    averages = True
     iterations: int = Field(12, ge=1, le=1000, description="Gradient steps on each frame.")
     step: float = Field(0.7, gt=0, le=2, description="Size of the first step, as a share of eps.")
+    restarts: int = Field(
+        0,
+        ge=0,
+        le=100,
+        description="More descents on each frame, from random starts. The best is kept.",
+    )
+
+    @property
+    def gradients(self) -> int:
+        return self.iterations * (1 + self.restarts)
 
     def loss(self, scene: Scene) -> Loss:
         raise NotImplementedError
@@ -131,8 +143,17 @@ class WarmAttack(GradientAttack):
             step = self.step * scene.eps * _LAST_STEP**done
             return scene.clip(now[0] - step * scene.steepest(heading)), heading
 
-        start = (scene.clip(state), jnp.zeros_like(state))
-        delta, heading = _iterate(
-            self.loss(scene), advance, start, lambda now: now[0], self.iterations, scene.key
-        )
+        def descend(start: Array) -> tuple[Array, Array]:
+            now = (scene.clip(start), jnp.zeros_like(start))
+            return _iterate(loss, advance, now, lambda now: now[0], self.iterations, scene.key)
+
+        loss = scene.averaged(self.loss)
+        if self.restarts:
+            shape, key = (self.restarts, *state.shape), jax.random.fold_in(scene.key, 1)
+            others = scene.eps * jax.random.uniform(key, shape, minval=-1)
+            deltas, headings = jax.vmap(descend)(jnp.concatenate([state[None], others]))
+            best = jax.vmap(loss, (0, None))(deltas, scene.key).argmin()
+            delta, heading = deltas[best], headings[best]
+        else:
+            delta, heading = descend(state)
         return Move(delta, delta, {"zero_gradient": ~heading.any()})

@@ -1,7 +1,7 @@
 """All that an attacker knows at one step."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import jax
@@ -34,10 +34,11 @@ class Scene:
     key: Array
     """The attacker's own random key for this step."""
     fit: Fit
-    defend: Callable[[Array], Array]
-    """The victim's input filter, if the attacker knows of one. A random one draws anew for
-    each image, and never as it does for the victim."""
+    defence: Callable[[Array, int, int], Array]
+    """Filters an image, for the attacked (0) or the shadow memory (1), with the draws so numbered."""
     threat: Threat
+    draws: int = 1
+    draw: int = 0
 
     @property
     def deter(self) -> Array:
@@ -47,6 +48,20 @@ class Scene:
     @property
     def shadow_deter(self) -> Array:
         return self.shadow_memory
+
+    def defend(self, image: Array) -> Array:
+        """Apply the victim's input filter, if the attacker knows of one.
+
+        A random one draws anew for each image, and never as it does for the victim.
+        """
+        return self.defence(image, 0, self.draw)
+
+    def averaged(self, loss_of: Callable[["Scene"], Callable[..., Array]]) -> Callable[..., Array]:
+        """Return a scene's loss, averaged over the draws of a random defence."""
+        losses = [loss_of(replace(self, draw=draw)) for draw in range(self.draws)]
+        if len(losses) == 1:
+            return losses[0]
+        return lambda *inputs: jnp.stack([loss(*inputs) for loss in losses]).mean()
 
     def clip(self, delta: Array) -> Array:
         """Project a perturbation onto the budget, the region and the pixel range."""
@@ -76,7 +91,8 @@ class Scene:
 
     def shadow(self, key: Array | None = None) -> Any:
         """Return the belief that clean frames would have given: the best guess at the truth."""
-        return self.victim.believe(self.victim.recall(self.shadow_memory), self.see(), key)
+        seen = self.victim.see(self.defence(self.frame, 1, self.draw))
+        return self.victim.believe(self.victim.recall(self.shadow_memory), seen, key)
 
     def steepest(self, gradient: Array) -> Array:
         """Return the step of size 1, in the threat's norm, that follows a gradient furthest."""

@@ -10,6 +10,10 @@ class CivaError(Exception):
     """Something that the user can put right. The message names the cause and the remedy."""
 
 
+class BadAnswer(Exception):
+    """What a plugin returned cannot be used. The message completes "The attack X ..."."""
+
+
 def plain_words(error: BaseException) -> str | None:
     """Describe an error that a user can act on. Returns None for a fault of ours."""
     if isinstance(error, CivaError):

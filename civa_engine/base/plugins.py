@@ -17,7 +17,8 @@ from typing import Any, ClassVar, Generic, TypeVar
 from pydantic import ValidationError, field_validator
 
 from civa_engine.base.code_hash import code_hash
-from civa_engine.base.errors import CivaError, choose
+from civa_engine.base.errors import BadAnswer, CivaError, choose
+from civa_engine.base.runtime import prepare_jax
 from civa_engine.base.settings import Settings
 
 _COLLECTIONS = {"list_type", "tuple_type", "set_type", "frozen_set_type", "dict_type"}
@@ -117,6 +118,7 @@ class Registry(Generic[M]):
             if is_file(name):
                 found = defined_in(_run_once(name, Path(name).read_bytes()))
             else:
+                prepare_jax()
                 found = [entry_points(group=f"civa.{self._kind}s")[name].load()]
         return the_subclass(self._base, found, name)
 
@@ -130,6 +132,24 @@ def loading(kind: str, name: str) -> Iterator[None]:
         raise
     except Exception as error:
         raise CivaError(f"The {kind} {name} cannot be loaded: {blame(error, name)}") from None
+
+
+@contextmanager
+def blaming(method: Method, kind: str, action: str) -> Iterator[None]:
+    """Turn an exception in a method's code into a message that names the method and the line."""
+    function = getattr(type(method), action)
+    name = method.name or type(method).__name__
+    try:
+        yield
+    except BadAnswer as error:
+        place = f"{Path(inspect.getfile(function)).name}, line {function.__code__.co_firstlineno}"
+        raise CivaError(f"The {kind} {name} {error} ({action} in {place}).") from None
+    except (CivaError, MemoryError):
+        raise
+    except Exception as error:
+        raise CivaError(
+            f"The {kind} {name} failed: {blame(error, inspect.getfile(function))}"
+        ) from error
 
 
 def defined_in(module: types.ModuleType) -> list[Any]:
@@ -179,6 +199,7 @@ def source_hash(source: bytes) -> str:
 
 
 def run_file(path: str, source: bytes) -> types.ModuleType:
+    prepare_jax()  # The file may make an array, after which JAX reads no more flags.
     # Not `import`, whose bytecode cache misses an edit made within the same second.
     module = types.ModuleType(f"civa_plugin_{source_hash(source)}")
     module.__file__ = path

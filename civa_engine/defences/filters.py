@@ -22,7 +22,7 @@ class NoDefence(Defence):
     def apply(self, frame: Frame) -> Frame:
         return frame
 
-    def differentiable(self, image: Array, key: Array | None = None) -> Array:
+    def differentiable(self, image: Array, *_: Any, **__: Any) -> Array:
         return image
 
 

@@ -8,11 +8,12 @@ import numpy as np
 
 from civa_engine.base.errors import CivaError
 from civa_engine.defences import Defence
-from civa_engine.episode.attacker import Attacker, defend
+from civa_engine.episode.attacker import Attacker
+from civa_engine.episode.defender import Defender, with_states
 from civa_engine.episode.keys import moment
 from civa_engine.episode.mind import Mind
 from civa_engine.episode.state import State, snapshot_of
-from civa_engine.games import Frame, Game
+from civa_engine.games import Game
 from civa_engine.recording.episode_settings import EpisodeSettings
 from civa_engine.recording.step import SNAPSHOT_EVERY, Step
 from civa_engine.victims.victim import Victim
@@ -39,7 +40,8 @@ class Episode:
                 f"{victim.name} has weights for {network.actions} {_kind(network.discrete)}, but "
                 f"{victim.game.task} has {len(game.actions)} {_kind(game.actions.discrete)}."
             )
-        self.settings, self.game, self.attacker, self._defence = settings, game, attacker, defence
+        self.settings, self.game, self.attacker = settings, game, attacker
+        self._defender = Defender(victim, defence)
         self.seed = settings.seed if seed is None else seed
         self.minds = [Mind(victim)] + ([Mind(surrogate)] if surrogate else [])
         """The victim's mind first, and the one that the attacker reads last."""
@@ -61,15 +63,24 @@ class Episode:
     def moment(self) -> Any:
         return moment(self.seed, self.settings.luck, self.index)
 
+    @property
+    def past(self) -> Any:
+        """What the attacker knows of the steps so far."""
+        return with_states(self.minds[-1].memories, self._defender.states)
+
     def state(self) -> State:
         """Return a copy of all that the episode carries into its next step."""
         memories = [np.asarray(mind.memories) for mind in self.minds]
-        return State(self.index, self.game.save(), memories, self.attacker.state)
+        return State(
+            self.index, self.game.save(), memories, self.attacker.state, self._defender.states
+        )
 
     def restore(self, state: State) -> None:
         """Go on from a state of this episode, or of another with the same seed."""
         self.index, self.ended, self.attacker.state = state.step, "", state.attack
         self.game.restore(state.game)
+        if state.defence is not None:
+            self._defender.states = state.defence
         for mind, memories in zip(self.minds, state.memories, strict=True):
             mind.memories = memories
 
@@ -80,19 +91,18 @@ class Episode:
             self.attacker.rest()
         active = settings.attacks_at(self.index) and self.index >= (settings.resume or 0)
         snapshot = snapshot_of(self.state()) if self.index % SNAPSHOT_EVERY == 0 else None
-        memories = mind.memories
+        memories = with_states(mind.memories, self._defender.states)
         clean = attacked = follow.clean if follow else self.game.frame()
         traces: dict[str, Any] = {}
         attack_began = time.perf_counter()
-        sight = (clean, self.minds[-1].memories, settings.eps, self.moment)
+        sight = (clean, self.past, settings.eps, self.moment)
         if active := active and self.attacker.strikes(*sight):
             attacked, traces = self.attacker.perturb(*sight)
         attack_seconds = time.perf_counter() - attack_began
         attacked = follow.attacked if follow else attacked
 
-        shown = self._filter(attacked)
-        unattacked = shown if attacked is clean else self._filter(clean)
-        seen = [each.observe(shown, unattacked, self.moment) for each in self.minds]
+        frames = self._defender.show(attacked, clean, mind.memories, self.moment)
+        shown, seen = frames[0], [each.observe(frames, self.moment) for each in self.minds]
         views = follow.views if follow else seen[0].views
         scores = seen[0].scores
         if settings.detect and "decoder" in mind.victim.network.offers:
@@ -109,7 +119,7 @@ class Episode:
         self.index += 1
         if outcome.over or self.index == settings.steps:
             self.ended = "terminal" if outcome.terminal else "horizon"
-        gradients = self.attacker.attack.gradients if active else 0
+        gradients = self.attacker.gradients if active else 0
         scores |= {
             "gradients": np.nan if gradients is None else gradients,
             "attack_seconds": attack_seconds,
@@ -131,11 +141,6 @@ class Episode:
             memories=memories,
             snapshot=snapshot,
         )
-
-    def _filter(self, frame: Frame) -> Frame:
-        if self.settings.defence == "none":
-            return frame
-        return defend(self._defence, frame, self.moment)
 
 
 def _kind(discrete: bool) -> str:

@@ -14,8 +14,8 @@ from civa_engine.games import Action, Frame
 from civa_engine.victims.network import Network
 from civa_engine.victims.victim import Victim
 
-# The attacked, clean and shadow views as (memory, frame), where 0 is attacked and 1 is clean.
-_MEMORY, _FRAME = np.array([0, 0, 1]), np.array([0, 1, 1])
+_MEMORY = np.array([0, 0, 1])
+"""Of the attacked, the clean and the shadow view."""
 REMEMBERED = [0, 2]
 """The views that enter the two memories."""
 
@@ -35,13 +35,16 @@ class Mind:
         self.memories: Any = victim.compile(_start)()
         """(2, D): the attacked and the shadow memory, for the frame to come."""
 
-    def observe(self, shown: Frame, clean: Frame, moment: NDArray[np.uint32]) -> Observation:
-        """Look at a step's frames. The memories do not change."""
-        views, scores, kept = self._observe(self.memories, np.stack([shown, clean]), moment)
-        views = {name: np.asarray(x) for name, x in views.items()}
+    def observe(self, frames: list[Frame], moment: NDArray[np.uint32]) -> Observation:
+        """Look at the attacked and the clean view's frame, and the shadow's if it has its own.
+
+        The memories do not change.
+        """
+        results = self._observe(self.memories, np.stack(frames), moment)
+        views, scores, kept = jax.device_get(results)
         if np.isnan(views.get("logits", views["action"])).any():
             raise CivaError(f"{self.victim.name} decided on NaN at step {moment[2]}.")
-        return Observation(views, {name: float(x) for name, x in scores.items()}, np.asarray(kept))
+        return Observation(views, {name: float(x) for name, x in scores.items()}, kept)
 
     def advance(self, kept: NDArray[Any], action: Action) -> None:
         """Remember what the attacked and the shadow view kept, and the action really taken."""
@@ -64,7 +67,7 @@ def _advance(network: Network, memories: Array, kept: Array, action: Array, one:
 
 
 def _observe(network: Any, memories: Array, frames: Array, moment: Array) -> Any:
-    seen = jax.tree.map(lambda x: x[_FRAME], network.see(frames))
+    seen = jax.tree.map(lambda x: x[np.array([0, 1, len(frames) - 1])], network.see(frames))
     belief, kept, surprise = network.perceive(
         network.recall(memories[_MEMORY]), seen, key_at(moment, Stream.LATENT)
     )
@@ -81,7 +84,8 @@ def _observe(network: Any, memories: Array, frames: Array, moment: Array) -> Any
         scores["surprise"], alike = surprise, alike | _equal(kept)
     # Views with equal inputs share one row, so that rounding can never pass for a shift.
     clean = jnp.where(alike, 0, 1)
-    source = jnp.array([0, clean, jnp.where(_equal(memories), clean, 2)])
+    unparted = _equal(memories) & (len(frames) == 2 or _equal(frames[1:]))
+    source = jnp.array([0, clean, jnp.where(unparted, clean, 2)])
     return {name: x[source] for name, x in views.items()}, scores, kept[source]
 
 

@@ -3,10 +3,11 @@
 import numpy as np
 
 from civa_engine.base.errors import CivaError
+from civa_engine.base.packing import unpack
 from civa_engine.base.progress import Progress, silent
 from civa_engine.episode.loop import Episode
 from civa_engine.episode.session import Session
-from civa_engine.episode.state import State, attack_state, saved_game
+from civa_engine.episode.state import State, saved_game
 from civa_engine.recording.description import Description
 from civa_engine.recording.episode_settings import MAX_STEPS
 from civa_engine.recording.findings import Event
@@ -45,8 +46,8 @@ class Replay:
         attack = None
         if snapshot.attack is not None and attack_began < resume:
             like = episode.attacker.first_state(original.settings_at(resume).eps, episode.moment)
-            attack = attack_state(snapshot.attack, like)
-        episode.restore(State(resume, game, snapshot.memories, attack))
+            attack = unpack(snapshot.attack, like)
+        episode.restore(State(resume, game, snapshot.memories, attack, snapshot.defence))
         while episode.index < step:
             progress("Replaying", episode.index, step)
             self.follow(attack_began)

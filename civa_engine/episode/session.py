@@ -149,7 +149,7 @@ class Session:
         if episode.attacker.attack.compiled and episode.settings.attack != "none":
             # A fault will show again at the onset, with the steps before it safely recorded.
             with suppress(CivaError):
-                episode.attacker.perturb(frame, episode.minds[-1].memories, 0, episode.moment)
+                episode.attacker.perturb(frame, episode.past, 0, episode.moment)
             episode.attacker.rest()
 
 

@@ -15,10 +15,11 @@ from civa_engine.analysis.detection import calibration_from
 from civa_engine.attacks import ATTACKS, Attack, Fit
 from civa_engine.base.errors import CivaError
 from civa_engine.base.identity import episode_facts, episode_key, method_facts
+from civa_engine.base.plugins import blaming
 from civa_engine.base.runtime import device_name
 from civa_engine.defences import DEFENCES
 from civa_engine.defences.filters import NoDefence
-from civa_engine.episode.attacker import Attacker, Stage, blaming
+from civa_engine.episode.attacker import Attacker, Stage
 from civa_engine.episode.fits import FitStore, Fitted
 from civa_engine.episode.lab import Lab
 from civa_engine.episode.loop import Episode
@@ -191,6 +192,9 @@ class Setup:
             usable = [x for x in ATTACKS.own() if not lacking(x.needs, self._target.network.offers)]
             names = ", ".join(attack.name for attack in usable)
             raise CivaError(f"{Path(self.settings.attack).stem} {reason}. It can meet: {names}.")
+        for victim in self.victims if self.settings.aware else [self.victim]:
+            if reason := lacking(self.defence.needed(), victim.network.offers):
+                raise CivaError(f"The defence {Path(self.settings.defence).stem} {reason}.")
         if self.settings.detect and (
             reason := lacking(["world model"], self.victim.network.offers)
         ):

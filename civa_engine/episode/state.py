@@ -5,11 +5,11 @@ import zipfile
 import zlib
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from numpy.typing import NDArray
 
 from civa_engine.base.errors import CivaError
+from civa_engine.base.packing import Packed, pack
 from civa_engine.games import Saved
 from civa_engine.recording.step import Snapshot
 from civa_engine.threats.duty import Ledger
@@ -33,13 +33,16 @@ class State(NamedTuple):
     """(2, D) for the victim, then for the surrogate if there is one."""
     attack: AttackState | None
     """None while the attack rests."""
+    defence: Packed | None = None
+    """(2, N): its attacked and its shadow state."""
 
 
 def snapshot_of(state: State) -> Snapshot:
     np.savez_compressed(game := io.BytesIO(), **state.game)  # type: ignore[arg-type]
-    attack = b"".join(np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(state.attack))
-    packed = (np.frombuffer(x, np.uint8) if x else None for x in (attack, game.getvalue()))
-    return Snapshot(state.memories, *packed)
+    attack, defence = (
+        None if x is None or not x.size else x for x in (pack(state.attack), state.defence)
+    )
+    return Snapshot(state.memories, attack, np.frombuffer(game.getvalue(), np.uint8), defence)
 
 
 def saved_game(packed: NDArray[np.uint8]) -> Saved:
@@ -50,13 +53,3 @@ def saved_game(packed: NDArray[np.uint8]) -> Saved:
         raise CivaError(
             "The recording's saved game is damaged. Branch from an earlier step."
         ) from None
-
-
-def attack_state(packed: NDArray[np.uint8], like: AttackState) -> AttackState:
-    leaves, structure = jax.tree.flatten(like)
-    shaped = [np.asarray(leaf) for leaf in leaves]
-    pieces = np.split(packed, np.cumsum([leaf.nbytes for leaf in shaped])[:-1])
-    restored = (
-        x.view(leaf.dtype).reshape(leaf.shape) for x, leaf in zip(pieces, shaped, strict=True)
-    )
-    return jax.tree.unflatten(structure, restored)

@@ -198,7 +198,9 @@ class Recording:
         attack = self._read(f"snapshot/attack_{size}", row) if size else None
         length = int(self._read("snapshot/game_bytes", row)) if "snapshot/game_bytes" in self else 0
         game = self._read(f"snapshot/game_{room_for(length)}", row)[:length] if length else None
-        return Snapshot([self._read(name, row) for name in names if name in self], attack, game)
+        defence = self._read("snapshot/defence", row) if "snapshot/defence" in self else None
+        memories = [self._read(name, row) for name in names if name in self]
+        return Snapshot(memories, attack, game, defence)
 
     def _dataset(self, name: str) -> h5py.Dataset:
         if name not in self._names:

@@ -19,6 +19,8 @@ class Snapshot(NamedTuple):
     """The bytes of the attack's state, unless it was resting."""
     game: NDArray[np.uint8] | None = None
     """The bytes of an .npz file of the game's state. Older recordings have none."""
+    defence: NDArray[np.uint8] | None = None
+    """(2, N): the bytes of the defence's attacked and shadow state, if it keeps any."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Step:
     ended: str = ""
     """`terminal` or `horizon` on the last step."""
     memories: Any = None
-    """(2, D): the attacked and the shadow memory that met this frame."""
+    """(2, D): the attacked and the shadow memory that met this frame, each with a defence's state."""
     snapshot: Snapshot | None = None
 
     def columns(self) -> dict[str, Any]:

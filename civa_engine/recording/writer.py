@@ -81,6 +81,8 @@ class Writer:
             if state is not None:
                 # Named by size, because a branch may go on with an attack of another shape.
                 row[f"snapshot/attack_{len(state)}"] = state
+            if step.snapshot.defence is not None:
+                row["snapshot/defence"] = step.snapshot.defence
             if (game := step.snapshot.game) is not None:
                 row["snapshot/game_bytes"], room = np.int32(len(game)), room_for(len(game))
                 row[f"snapshot/game_{room}"] = np.pad(game, (0, room - len(game)))

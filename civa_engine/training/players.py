@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from civa_engine.base.processes import die_with_parent
+from civa_engine.base.processes import die_with_parent, usable_cores
 from civa_engine.games import Action, GameConfig, Outcome, make_game
 from civa_engine.games.seeds import training_seed
 from civa_engine.learning.mlp import Mlp
@@ -66,11 +66,12 @@ def _leave(players: list[_Player] = _in_worker) -> None:
 
 
 class Players:
-    """The games are dealt out in turn to this process and `workers` others."""
+    """The games are dealt out in turn to this process and `workers` others, or one a core past 2."""
 
     def __init__(
-        self, config: GameConfig, teacher: Mlp | None, seeds: list[list[int]], workers: int
+        self, config: GameConfig, teacher: Mlp | None, seeds: list[list[int]], workers: int | None
     ) -> None:
+        workers = max(0, len(usable_cores()) - 2) if workers is None else workers
         self._count, self._hands = len(seeds), min(workers + 1, len(seeds))
         self._local = [_Player(config, teacher, seed) for seed in seeds[:: self._hands]]
         self.actions = self._local[0].game.actions

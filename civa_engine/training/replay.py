@@ -54,8 +54,8 @@ class Replay:
         windows = {name: np.asarray(x[times, games]) for name, x in self._columns.items()}
         return windows, (times, games)
 
-    def refresh(self, where: tuple[Any, Any], beliefs: Rows) -> None:
-        """Store the beliefs that an update computed for every row of its windows but the first."""
+    def refresh(self, where: tuple[Any, Any], fresh: Rows) -> None:
+        """Store what an update computed anew for the last rows of its windows."""
         times, games = where
-        for name, values in beliefs.items():
-            self._columns[name][times[1:], games] = values
+        for name, values in fresh.items():
+            self._columns[name][times[-len(values) :], games] = values

@@ -21,13 +21,11 @@ from civa_engine.training.players import Players, Rows
 from civa_engine.training.recipe import OF_A_NEW_VICTIM, Recipe
 from civa_engine.training.replay import Replay
 from civa_engine.training.teachers import require_teacher, train_teacher
-from civa_engine.training.workspace import Workspace
+from civa_engine.training.workspace import SAVE_SECONDS, Workspace
 from civa_engine.victims.card import FROM_TRAINING, Card
 from civa_engine.victims.dreamer.architecture import Blueprint
 from civa_engine.victims.dreamer.formats.official import write_victim
 from civa_engine.victims.dreamer.network import weight_shapes
-
-_SAVE_SECONDS = 60
 
 
 def train(
@@ -36,7 +34,7 @@ def train(
     *,
     parent: str | Path | None = None,
     command: str = "",
-    workers: int = 0,
+    workers: int | None = 0,
     progress: Progress = silent,
 ) -> None:
     """Train a victim into `folder`, anew or on from the victim `parent`.
@@ -51,8 +49,7 @@ def train(
     with locked(workspace.replay, f"Another run is training in {folder}. Choose another --out."):
         teach = partial(_teach, origin.game, recipe, progress)
         teacher = workspace.teacher(teach) if recipe.guided else None
-        # A resumed run must not replay the games that it began with.
-        seeds = [[recipe.seed, workspace.counters()[0], game] for game in range(recipe.games)]
+        seeds = workspace.seeds(recipe.seed, recipe.games)
         with closing(Players(origin.game, teacher, seeds, workers)) as players:
             _Run(recipe, origin, command, workspace, players).play(progress)
     workspace.clean_up()
@@ -131,7 +128,7 @@ class _Run:
             recent = [row["return"] for row in self._curve[-10:]]
             label = f"Victim, return {np.mean(recent):.1f}" if recent else "Victim"
             progress(label, self._steps, recipe.steps)
-            if time.monotonic() - saved > _SAVE_SECONDS:
+            if time.monotonic() - saved > SAVE_SECONDS:
                 saved = time.monotonic()
                 self._save()
         self._save()
@@ -178,4 +175,4 @@ class _Run:
             lineage=self._origin.lineage,
         )
         kept = {name: np.asarray(weights[name]) for name in weight_shapes(self._blueprint)}
-        write_victim(self._workspace.folder, self._origin.game, self._origin.agent, kept, card)
+        write_victim(self._workspace.folder, self._origin.game, self._blueprint, kept, card)

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
@@ -15,13 +15,15 @@ from safetensors.numpy import load_file
 
 from civa_engine.base.errors import CivaError
 from civa_engine.base.files import as_csv, write_arrays, write_text
+from civa_engine.base.settings import Settings
 from civa_engine.learning.mlp import Mlp
-from civa_engine.training.learner import LearnerState
-from civa_engine.training.recipe import Recipe
+
+SAVE_SECONDS = 60
+State = TypeVar("State")
 
 
 class Workspace:
-    def __init__(self, folder: Path, recipe: Recipe, parent: str | None) -> None:
+    def __init__(self, folder: Path, recipe: Settings, parent: str | None) -> None:
         """Open a new or empty folder, or one in which this same run was interrupted.
 
         `parent` is the digest of the victim that the run goes on from.
@@ -35,7 +37,10 @@ class Workspace:
         if saved.exists():
             with self.reading(saved):
                 before = json.loads(saved.read_bytes())
-                before = {"parent": before.pop("parent", None), **Recipe(**before).model_dump()}
+                before = {"parent": before.pop("parent", None), **before}
+                if not before.keys() <= run.keys():
+                    raise CivaError(f"{folder} holds another command's run. Choose another --out.")
+                before = {name: x.default for name, x in type(recipe).model_fields.items()} | before
             if changed := [name for name, value in run.items() if before[name] != value]:
                 raise CivaError(
                     f"{folder} holds an unfinished run with another {changed[0]} "
@@ -51,8 +56,8 @@ class Workspace:
             yield
         except (SafetensorError, ValueError, LookupError, EOFError, FileNotFoundError):
             raise CivaError(
-                f"{path} is damaged, so this run cannot resume. Choose another --out, with "
-                f"--from {self.folder} if that holds weights already."
+                f"{path} is damaged, so this run cannot resume. Choose another --out. Training can "
+                f"go on with --from {self.folder} if that holds weights already."
             ) from None
 
     def teacher(self, train: Callable[[], Mlp]) -> Mlp:
@@ -70,11 +75,15 @@ class Workspace:
             added, updates, seconds = load_file(self._checkpoint)["counters"]
         return int(added), int(updates), float(seconds)
 
-    def restore(self, fresh: LearnerState) -> LearnerState:
+    def seeds(self, seed: int, games: int) -> list[list[int]]:
+        """Return each game's. A resumed run must not replay the games that it began with."""
+        return [[seed, self.counters()[0], game] for game in range(games)]
+
+    def restore(self, fresh: State) -> State:
         if not self._checkpoint.exists():
             return fresh
         arrays = load_file(self._checkpoint)
-        return LearnerState(*jax.tree.map_with_path(lambda path, _: arrays[_name(path)], fresh))
+        return jax.tree.map_with_path(lambda path, _: arrays[_name(path)], fresh)
 
     def curve(self, up_to: int) -> list[dict[str, Any]]:
         if not self._curve.exists():
@@ -85,7 +94,7 @@ class Workspace:
             return [row for row in numbers if row["step"] <= up_to]
 
     def save(
-        self, state: LearnerState, counters: tuple[int, int, float], curve: list[dict[str, Any]]
+        self, state: Any, counters: tuple[int, int, float], curve: list[dict[str, Any]]
     ) -> None:
         write_text(self._curve, as_csv(curve))
         arrays = {_name(path): np.asarray(x) for path, x in jax.tree.leaves_with_path(state)}

@@ -15,6 +15,15 @@ STAND_IN = (
 FROM_TRAINING = "the last episodes of training"
 
 
+class Hardened(BaseModel):
+    """What a run of `civa harden` began from, and the budget that it was to resist."""
+
+    model_config = ConfigDict(frozen=True)
+
+    parent: str
+    eps: int
+
+
 class Training(BaseModel):
     """One run of a trainer."""
 
@@ -22,6 +31,7 @@ class Training(BaseModel):
 
     guided: bool = False
     """The objective: imitating a teacher, or else DreamerV3's own, from reward."""
+    hardened: Hardened | None = Field(None, exclude_if=lambda hardened: not hardened)
     noise: int = 0
     """The largest random pixel noise that training added, in grey levels."""
     steps: int | None = None
@@ -55,7 +65,8 @@ class Card(Training):
 
     @property
     def untrained(self) -> bool:
-        return self.updates == 0 and not any(stage.updates for stage in self.lineage)
+        stages = [stage for stage in (self, *self.lineage) if not stage.hardened]
+        return bool(stages) and stages[0].updates == 0 and not any(x.updates for x in stages)
 
     @property
     def score(self) -> float | None:
@@ -71,12 +82,15 @@ class Card(Training):
             return "Untrained: this checkpoint has had no updates, so attacks on it mean nothing."
         objective = STAND_IN if self.guided else "Trained from reward by DreamerV3's own losses."
         lines = [self.about or objective]
+        if self.hardened:
+            lines.append(f"Hardened from {self.hardened.parent} against eps {self.hardened.eps}.")
         if self.noise:
             lines.append(f"Augmented with random noise of up to {self.noise} grey levels.")
         if self.length:
             lines.append(f"{self.length}.")
         for stage in reversed(self.lineage):
             objective = "guided by a teacher" if stage.guided else "from reward"
+            objective = f"of hardening at eps {stage.hardened.eps}" if stage.hardened else objective
             lines.append(f"Before that, {stage.length or 'training'} {objective}.")
         if self.returns:
             spread = f", sd {stdev(self.returns):.1f}" if len(self.returns) > 1 else ""
@@ -94,6 +108,8 @@ def describe(name: str, game: GameConfig, card: Card, offers: Iterable[str]) -> 
         "onset": game.onset,
         "horizon": game.horizon,
         "guided": card.guided,
+        "hardened": card.hardened and card.hardened.eps,
+        "parent": card.lineage[-1].digest if card.hardened and card.lineage else None,
         "return": card.score,
         "card": card.describe(),
         "offers": list(offers),

@@ -6,7 +6,7 @@ from civa_engine.base.errors import CivaError
 from civa_engine.base.places import bundled_with, name_today
 from civa_engine.base.plugins import is_file
 from civa_engine.base.runtime import prepare_jax
-from civa_engine.games import game_config
+from civa_engine.games import GameConfig, game_config
 from civa_engine.victims.dreamer.load import load_dreamer
 from civa_engine.victims.names import NO_HINTS, Hints, locate
 from civa_engine.victims.own.agent import Agent
@@ -43,9 +43,13 @@ def load_victim(
         if is_file(name)
         else load_dreamer(name, path, Hints(task, classes, floor))
     )
-    if task and game_config(task).task != found.game.task:
-        raise CivaError(f"{name} plays {found.game.task}, not {task}. Drop --task.")
+    require_task(name, found.game, task)
     return found
+
+
+def require_task(victim: str, game: GameConfig, task: str | None) -> None:
+    if task and game_config(task).task != game.task:
+        raise CivaError(f"{victim} plays {game.task}, not {task}. Drop --task.")
 
 
 def load_recorded(name: str, digest: str | None, hints: Hints = NO_HINTS) -> Victim:

@@ -4,6 +4,7 @@ import ast
 import inspect
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from helpers import assert_same_episode, civa, python, sample, write_plugin
+from helpers import assert_same_episode, civa, command, python, sample, write_plugin
 from PIL import Image
 
 import civa_engine
@@ -65,10 +66,19 @@ def test_lists_are_json_and_nothing_else():
         json.loads(civa(name, "--json").stdout) for name in ("victims", "attacks", "doctor")
     )
     assert [each["name"] for each in victims] == [
-        name + kind for name in ("crafter", "pong", "walker") for kind in ("", "-guided")
+        name + kind
+        for name in ("crafter", "pong", "walker")
+        for kind in ("", "-guided", "-hardened")
     ]
     assert len(attacks) == 20
     assert [each["name"] for each in findings if not each["ok"] and each["name"] != "display"] == []
+
+
+def test_a_folder_named_like_a_bundled_victim_disturbs_no_list(toy, tmp_path, monkeypatch, capsys):
+    shutil.copytree(toy, tmp_path / "pong-hardened")
+    monkeypatch.chdir(tmp_path)
+    command("victims")
+    assert "toy_catch" not in capsys.readouterr().out
 
 
 def test_fit_and_check_report():

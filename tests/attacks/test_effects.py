@@ -6,7 +6,6 @@ import pytest
 from helpers import FEW, SMALL
 
 from civa_engine.attacks import objectives
-from civa_engine.attacks.illusory import expected_frame
 from civa_engine.attacks.pa_ad import steering
 from civa_engine.defences.filters import NoDefence
 from civa_engine.episode.attacker import Stage
@@ -39,7 +38,8 @@ def shadow_overlap(scene, _):
 
 
 def distance(scene, _):
-    return lambda delta, key: (((scene.frame + delta) / 255 - expected_frame(scene)) ** 2).mean()
+    expected = scene.victim.expected_frame(scene.memory)
+    return lambda delta, key: (((scene.frame + delta) / 255 - expected) ** 2).mean()
 
 
 def score(network, objective, deter, frame, direction, deltas):

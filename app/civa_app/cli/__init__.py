@@ -16,7 +16,8 @@ app.callback(invoke_without_command=True)(windows.launch)
 for command in (
     *(windows.view, episodes.run, episodes.explain, episodes.branch),
     *(episodes.metrics, episodes.fit),
-    *(studies.evaluate, studies.audit, studies.report, studies.export, training.train, check.check),
+    *(studies.evaluate, studies.audit, studies.report, studies.export),
+    *(training.train, training.harden, check.check),
     *(
         information.victims,
         information.attacks,

@@ -12,11 +12,13 @@ Name = Annotated[str | None, Argument(help="Show this one's settings. May be a P
 
 def victims(as_json: Json = False) -> None:
     """List the bundled victims."""
-    from civa_engine.base.places import bundled_victims
-    from civa_engine.victims.dreamer.formats.official import find_folder
+    from civa_engine.victims.dreamer.formats.official import describe_bundled
 
-    rows = [find_folder(name).describe() for name in bundled_victims()]
-    show(rows, as_json, ("name", "task", "return", "guided", "onset", "horizon", "path"))
+    show(
+        describe_bundled(),
+        as_json,
+        ("name", "task", "return", "guided", "onset", "horizon", "path"),
+    )
 
 
 def attacks(name: Name = None, as_json: Json = False) -> None:

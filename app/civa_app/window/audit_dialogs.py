@@ -8,7 +8,6 @@ from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import (
     QApplication,
     QDialog,
-    QFormLayout,
     QHBoxLayout,
     QLabel,
     QPushButton,
@@ -23,7 +22,6 @@ from civa_app.window.panels.base import fill_table, key_of, tidy_table
 from civa_app.window.pictures import fitted
 from civa_app.window.theme import label
 from civa_app.window.workers import Worker
-from civa_engine.base.errors import CivaError
 from civa_engine.figures.options import ExportOptions
 from civa_engine.recording.audit import ONSET, STEPS, read_audit
 from civa_engine.recording.episode_settings import EpisodeSettings
@@ -48,21 +46,14 @@ class NewAuditDialog(CheckedDialog):
             f"Find the least eps that breaks {Path(chosen.victim).name}{defence}. It plays some hundreds "
             "of episodes in the background. Choose another victim or defence under Run…"
         )
-        form = QFormLayout(self)
-        form.addRow(label(about, wrap=True))
-        form.addRow(self.more)
-        form.addRow("Folder", self.folder)
-        form.addRow(self.problem)
-        form.addRow(self.buttons)
+        self.show_rows(about, self.more)
 
     def asked(self) -> tuple[Path, dict[str, Any]]:
         """Return the folder, and the words for `civa.audit`."""
-        if not self.folder.text().strip():
-            raise CivaError("An audit needs a folder.")
         EpisodeSettings.parse(words := self.more.changes())
         words |= self._chosen.model_dump(include={"victim", "defence", "task", "classes", "floor"})
         words["set"] = self._chosen.but(options={}).assignments()
-        return Path(self.folder.text().strip()).expanduser(), words
+        return self.path(), words
 
 
 class AuditDialog(QDialog):

@@ -181,16 +181,30 @@ def ok_or_cancel(dialog: QDialog) -> QDialogButtonBox:
 
 
 class CheckedDialog(QDialog):
-    """Asks for a study or an audit. It stays open, and says why, until that makes sense."""
+    """Asks for long work that fills a folder. It stays open, and says why, until that makes sense."""
 
     def __init__(self, parent: QWidget, kind: str) -> None:
         super().__init__(parent)
         self.setWindowTitle(f"New {kind}")
-        self.folder = QLineEdit(str(recordings_folder() / f"{datetime.now():%Y%m%d-%H%M%S}-{kind}"))
-        self.folder.setToolTip(
-            f"To resume the {kind}, give its folder again with the same settings."
-        )
+        word = kind.split()[0]
+        self.folder = QLineEdit(str(recordings_folder() / f"{datetime.now():%Y%m%d-%H%M%S}-{word}"))
+        self._kind = kind
+        self.folder.setToolTip("To resume, give the same folder again with the same settings.")
         self.problem, self.buttons = label("", "strong", wrap=True), ok_or_cancel(self)
+
+    def show_rows(self, about: str, *rows: Any) -> QFormLayout:
+        form = QFormLayout(self)
+        for row in (label(about, wrap=True), *rows):
+            form.addRow(row)
+        form.addRow("Folder", self.folder)
+        form.addRow(self.problem)
+        form.addRow(self.buttons)
+        return form
+
+    def path(self) -> Path:
+        if not (typed := self.folder.text().strip()):
+            raise CivaError(f"The {self._kind} needs a folder.")
+        return Path(typed).expanduser().absolute()
 
     def asked(self) -> Any:
         raise NotImplementedError

@@ -15,6 +15,7 @@ from civa_app.window.branch_dialog import BranchDialog
 from civa_app.window.closing import Closing
 from civa_app.window.export_dialog import ExportDialog
 from civa_app.window.forms import CheckedDialog
+from civa_app.window.hardening import Hardener
 from civa_app.window.inquiries import Inquiries
 from civa_app.window.layout import Layout, tabs
 from civa_app.window.live import Live
@@ -72,6 +73,8 @@ class MainWindow(QMainWindow):
         self.inquiries = Inquiries(model, (self.twin, explainer), self.tasks)
         self.notice, self.status = Notice(), Status(model, self._workers[:-1], self.tasks)
         self.setStatusBar(self.status)
+        self.run_form = RunPanel(model, self.live, self.tasks)
+        self.hardener = Hardener(model, self.run_form, explainer, self.studies)
         self._lay_out()
 
         for worker in self._workers[:-1]:
@@ -81,6 +84,7 @@ class MainWindow(QMainWindow):
         model.layers_changed.connect(self._layers_changed)
         self.live.began.connect(lambda: self.natural.offer(trusted=True))
         self.inquiries.branched.connect(lambda: self.reveal("Layers"))
+        self.hardener.finished.connect(lambda trial: self.open([trial]))
         self.browser.chosen.connect(lambda paths, beside: self.open(paths, beside=beside))
         self._closing = Closing(self, self.tasks)
         self.resize(FULL_SIZE.boundedTo(self.screen().availableSize()))
@@ -227,7 +231,6 @@ class MainWindow(QMainWindow):
 
     def _lay_out(self) -> None:
         model = self.model
-        self.run_form = RunPanel(model, self.live, self.tasks)
         self.run_form.hide()
         self.frames, self.policy, self.shifts = (
             FramesPanel(model),
@@ -261,7 +264,7 @@ class MainWindow(QMainWindow):
         def buttons(*names: str) -> list[Any]:
             return [self.buttons[name] for name in names]
 
-        self.headline = Headline(model, self.natural, buttons("natural", "run form"))
+        self.headline = Headline(model, self.natural, buttons("natural", "hardened", "run form"))
         self.verdict = VerdictPanel(model, self.inquiries, buttons("explain", "spare", "export"))
         self.timeline = Timeline(model, buttons(*TRANSPORT))
         self._layout = Layout(

@@ -9,6 +9,7 @@ from PySide6.QtCore import QObject
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QFileDialog, QMainWindow, QMenu, QMessageBox
 
+from civa_app.window.hardening import Hardener
 from civa_app.window.inquiries import Inquiries
 from civa_app.window.live import Live
 from civa_app.window.model import Model
@@ -29,6 +30,7 @@ class Commands(Protocol):
     live: Live
     natural: Natural
     inquiries: Inquiries
+    hardener: Hardener
     run_form: RunPanel
 
     def open(self, paths: Sequence[Path], *, beside: bool = False) -> None: ...
@@ -83,6 +85,12 @@ class Menus(QObject):
         menu.addSeparator()
         self._add(menu, "New study…", "Ctrl+Shift+R", window.new_study)
         self._add(menu, "New audit…", "Ctrl+Shift+A", window.new_audit)
+        self._add(
+            menu,
+            "Harden the victim…",
+            "Ctrl+Shift+H",
+            lambda: window.hardener.ask(window.run_form.settings()),
+        )
         export = self._add(menu, "Export…", "Ctrl+E", window.export, needs_recording=True)
         self._name("export", export, "Export figure", "Export this decision, or anything else")
         self._add(
@@ -113,6 +121,10 @@ class Menus(QObject):
         natural = add("Show the natural episode", "Ctrl+N", window.natural.toggle)
         natural.setCheckable(True)
         self._name("natural", natural, "Natural", MEANINGS["natural"])
+        hardened = add("Show it on the hardened victim", "H", window.hardener.compare)
+        self._name(
+            "hardened", hardened, "Hardened", "Play this episode again on the hardened victim"
+        )
         add(
             "Follow the next recording",
             "Ctrl+Tab",

@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtWidgets import QFormLayout, QHBoxLayout, QLineEdit, QListWidget, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QLineEdit, QListWidget, QWidget
 
 from civa_app.window.forms import CheckedDialog, SchemaForm, add_ticks, ticked
 from civa_app.window.panels.run import RunPanel
-from civa_app.window.theme import label
 from civa_engine.base.errors import CivaError
 from civa_engine.study.spec import Grid, Study
 from civa_engine.threats.threat import Threat
@@ -39,19 +38,16 @@ class NewStudyDialog(CheckedDialog):
         lists = QHBoxLayout()
         lists.addWidget(self.victims)
         lists.addWidget(self.attacks)
-        form = QFormLayout(self)
-        form.addRow(label("Every ticked attack is played on every ticked victim."))
-        form.addRow(lists)
-        form.addRow("eps", self.eps)
-        form.addRow("Folder", self.folder)
-        for widget in (self.more, self.problem, self.buttons):
-            form.addRow(widget)
+        form = self.show_rows(
+            "Every ticked attack is played on every ticked victim.", lists, self.more
+        )
+        form.insertRow(2, "eps", self.eps)
 
     def asked(self) -> tuple[Path, dict[str, Any]]:
         """Return the folder, and the words for `civa.evaluate`."""
         keys: dict[str, Any] = {"victims": ticked(self.victims), "attacks": ticked(self.attacks)}
-        if not (all(keys.values()) and self.folder.text().strip()):
-            raise CivaError("A study needs a victim, an attack and a folder.")
+        if not all(keys.values()):
+            raise CivaError("A study needs a victim and an attack.")
         keys |= {"eps": self.eps.text().replace(",", " ").split()} | self.more.changes()
         Study.read(None, keys)
-        return Path(self.folder.text().strip()).expanduser(), keys
+        return self.path(), keys

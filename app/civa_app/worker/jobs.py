@@ -16,7 +16,7 @@ from civa_engine.analysis.verdicts import note_on
 from civa_engine.base.errors import CivaError
 from civa_engine.base.locks import is_locked
 from civa_engine.base.plugins import defined_in, loading, run_file
-from civa_engine.base.progress import silent
+from civa_engine.base.progress import Progress, silent
 from civa_engine.base.runtime import device_name, keep_freed_memory
 from civa_engine.episode.on_demand import prepared
 from civa_engine.figures.options import ExportOptions
@@ -25,7 +25,7 @@ from civa_engine.recording.episode_settings import EpisodeSettings
 from civa_engine.recording.findings import CloseUp
 from civa_engine.recording.reader import Recording
 from civa_engine.recording.review import Review
-from civa_engine.victims.names import UnknownTask
+from civa_engine.victims.names import NO_HINTS, UnknownTask
 
 _FLUSH_SECONDS = 1 / 30
 _BROWSED = 500
@@ -115,22 +115,43 @@ def play(
 def natural(link: Link, settings: EpisodeSettings, recorded: dict[str, Any], path: Path) -> None:
     """Record in the background, in place of any attempt that was cut short."""
     os.nice(max(0, _NICENESS - os.nice(0)))
-    from civa_engine.episode.session import open_session
-    from civa_engine.episode.setup import Setup
-
-    def heed(*_: object) -> None:
-        list(link.commands(wait=False))
-
-    keep_freed_memory()
     if is_locked(path):  # Another window is at it.
         link.tell(path)
         return
     path.unlink(missing_ok=True)
-    with open_session(Setup(settings, recorded), heed) as session, session.recording(path):
+    _record_beside(link, settings, recorded, {}, path, lambda *_: list(link.commands(wait=False)))
+
+
+def play_again(link: Link, source: Path, victim: str, path: Path) -> None:
+    """Play a recording's seed and attack, with its later changes, on another victim."""
+    link.progress(f"Loading {Path(victim).name}", 0, 0)
+    from civa_engine.episode.reopen import LIVE
+
+    with Recording(source) as original:
+        settings = original.settings_at(0).but(victim=victim, **NO_HINTS._asdict())
+        recorded, later = hashes_of(original.header.provenance), original.changes_after(0)
+    if any(not set(change) <= LIVE for change in later.values()):
+        raise CivaError("This branch changes its attack on the way. Follow its original instead.")
+    _record_beside(link, settings, recorded | {"victim": None}, later, path, link.progress)
+
+
+def _record_beside(
+    link: Link,
+    settings: EpisodeSettings,
+    recorded: dict[str, Any],
+    later: dict[int, dict[str, Any]],
+    path: Path,
+    progress: Progress,
+) -> None:
+    from civa_engine.episode.session import open_session
+    from civa_engine.episode.setup import Setup
+
+    keep_freed_memory()
+    with open_session(Setup(settings, recorded), progress) as session, session.recording(path):
         session.step()
         session.writer.flush()
         link.tell(path)
-        session.play(heed)
+        session.play(progress, later)
 
 
 def explain(link: Link, source: Path, near: int) -> None:
@@ -202,6 +223,11 @@ def study(link: Link, folder: Path, words: dict[str, Any]) -> list[Path]:
 
 def audit(link: Link, folder: Path, words: dict[str, Any]) -> list[Path]:
     return _with_workers(api.audit, link, folder, words)
+
+
+def harden(link: Link, folder: Path, words: dict[str, Any]) -> list[Path]:
+    keep_freed_memory()
+    return _with_workers(api.harden, link, folder, words)
 
 
 def _with_workers(verb: Any, link: Link, folder: Path, words: dict[str, Any]) -> list[Path]:

@@ -7,10 +7,9 @@ from typing import Any, Literal, NamedTuple
 
 from civa_engine.attacks.mislead import LOOKAHEAD, usual_lookahead
 from civa_engine.base.errors import CivaError
-from civa_engine.base.places import bundled_victims
 from civa_engine.episode.setup import Setup
 from civa_engine.recording.episode_settings import EpisodeSettings
-from civa_engine.victims.dreamer.formats.official import find_folder
+from civa_engine.victims.dreamer.formats.official import describe_bundled
 
 Role = Literal["white-box", "longer", "gradient-free", "transferred", "constant-action"]
 _LONGER = 36
@@ -64,14 +63,14 @@ def _standard(natural: Setup) -> Iterator[Contender]:
 
 
 def _surrogate(natural: Setup) -> str | None:
-    """Return a bundled victim of the same game, with other weights."""
-    victim = natural.victim
-    for name in bundled_victims():
-        if find_folder(name).describe()["task"] == victim.game.task:
-            with suppress(CivaError):
-                if (
-                    Setup(natural.settings.but(surrogate=name)).digests["surrogate"]
-                    != victim.digest
-                ):
-                    return name
+    """Return the victim that it was hardened from, or else an unhardened one of ours."""
+    victim, hardened = natural.victim, natural.victim.card.hardened
+    alike = (
+        x["name"] for x in describe_bundled() if x["task"] == victim.game.task and not x["hardened"]
+    )
+    for name in [*([hardened.parent] if hardened else []), *alike]:
+        with suppress(CivaError):
+            surrogate = Setup(natural.settings.but(surrogate=name)).surrogate
+            if surrogate and surrogate.digest != victim.digest:
+                return name
     return None

@@ -98,7 +98,7 @@ class Search:
         return max(scores, key=scores.__getitem__).contender
 
     def _taken(self, trial: Trial, seeds: Sequence[int]) -> float:
-        """Margin lost, against the margin on all the seeds for choosing, since a few may have none."""
+        """Margin lost, against the margin of all the natural episodes, since a few may have none."""
         drops = self.arena.measured(NATURAL, seeds) - self.arena.measured(trial, seeds)
         return float(np.mean(drops) / self.margin)
 

@@ -14,6 +14,7 @@ Mults = Annotated[tuple[Width, ...], Field(min_length=1, max_length=8)]
 
 IMAGINED_STEPS = 15
 """How far DreamerV3 dreams in training, and so how far its dreams are worth showing."""
+HABITS = {"greedy", "action_unimix", "continue_discounts"}
 _UNUSED_AT_INFERENCE = {"winit", "outscale", "free_nats"}
 
 
@@ -173,3 +174,8 @@ class Blueprint(_Section):
     """The share of the uniform distribution in a discrete policy."""
     continue_discounts: bool = True
     """The continue head has learned the discount as well as the chance of going on."""
+
+    @property
+    def habits(self) -> dict[str, Any]:
+        """Return where it acts otherwise than the official agent, which no weight tells."""
+        return self.model_dump(include=HABITS, exclude_defaults=True)

@@ -110,6 +110,10 @@ class DreamerV3(nnx.Module):
         """Return what the victim makes of an image in grey levels, given its recurrent state."""
         return self.rssm.posterior(self.rssm.expectation(deter), self.see(image))
 
+    def expected_frame(self, deter: Array) -> Array:
+        """Return the frame that the victim predicts before it looks, on a scale of 0 to 1."""
+        return self.decoder(Belief(deter, self.rssm.prior(deter).soft()))
+
     def discounts(self, belief: Belief) -> Array:
         """Return the chance that the episode goes on, times the discount."""
         chance = jax.nn.sigmoid(self.continues(belief))

@@ -24,7 +24,7 @@ from civa_app.window.workers import Worker
 from civa_engine.base.places import bundled_victims
 from civa_engine.recording.episode_settings import EpisodeSettings
 from civa_engine.threats.threat import Threat
-from civa_engine.victims.dreamer.formats.official import find_folder
+from civa_engine.victims.dreamer.formats.official import describe_bundled
 from civa_engine.victims.offers import EVERYTHING, lacking
 
 _PYTHON = "Python files (*.py)"
@@ -66,10 +66,8 @@ class RunPanel(Panel):
             choice.currentIndexChanged.connect(lambda _, kind=kind: self._method_chosen(kind))
             choice.browsed.connect(lambda path, kind=kind: self.add_plugin(kind, path))
             choice.offer(_undescribed(schema[kind]["default"]), select=True)
-        for name in bundled_victims():
-            self.victim.offer(
-                find_folder(name).describe(), select=name == schema["victim"]["default"]
-            )
+        for entry in describe_bundled():
+            self.victim.offer(entry, select=entry["name"] == schema["victim"]["default"])
         self.start.clicked.connect(self.run)
         self.stop.clicked.connect(live.stop)
         self.numbers["eps"].valueChanged.connect(lambda eps: live.change(eps=eps))

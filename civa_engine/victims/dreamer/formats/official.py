@@ -14,18 +14,25 @@ from safetensors import SafetensorError, safe_open
 
 from civa_engine.base.errors import CivaError
 from civa_engine.base.files import replacing, write_arrays, write_text
+from civa_engine.base.places import bundled_victims
 from civa_engine.base.settings import explain
 from civa_engine.games import DmcConfig, GameConfig, game_config
 from civa_engine.games.config import unknown_keys
 from civa_engine.victims import names
 from civa_engine.victims.card import FROM_TRAINING, Card, describe
-from civa_engine.victims.dreamer.architecture import Architecture, Blueprint
+from civa_engine.victims.dreamer.architecture import (
+    HABITS,
+    Architecture,
+    Blueprint,
+    OlderArchitecture,
+)
 from civa_engine.victims.dreamer.formats.checkpoint import Checkpoint, read_yaml, unhonoured
 from civa_engine.victims.dreamer.formats.pickles import read_checkpoint
 from civa_engine.victims.names import Hints
 from civa_engine.victims.offers import EVERYTHING
 
 _CONFIG, _WEIGHTS, _CARD = "config.yaml", "weights.safetensors", "card.json"
+_OLDER = "older"
 
 
 @dataclass(frozen=True)
@@ -35,7 +42,8 @@ class VictimFolder:
     root: Path
     weights_file: Path
     game: GameConfig
-    agent: Architecture
+    agent: Architecture | OlderArchitecture
+    habits: dict[str, Any]
     notices: tuple[str, ...]
     """Where the game that we play may differ from the one that it was trained on."""
 
@@ -65,22 +73,29 @@ class VictimFolder:
                 f"{self.name} reads vector observations, and CIVA attacks agents that see only pixels. "
                 "For DMC, train with the dmc_vision preset (env.dmc.proprio: false)."
             )
+        blueprint = Blueprint(
+            agent=self.agent,
+            frame_shape=self.game.frame_shape,
+            actions=self._actions(weights),
+            discrete="pol/head/action/logits/kernel" in weights,
+            **self.habits,
+        )
+        return Checkpoint(blueprint, self.game, weights, card, self.notices)
+
+    def _actions(self, weights: Mapping[str, Any]) -> int:
+        agent = self.agent
+        if isinstance(agent, OlderArchitecture):
+            return len(weights["dyn/dynin/kernel"]) - agent.stoch * agent.classes
         if np.ndim(weights.get("dyn/dynin2/kernel", 0)) != 2:
             raise CivaError(f"{self.weights_file} lacks the parameter dyn/dynin2/kernel.")
-        stages, decoder = len(self.agent.enc.simple.mults), self.agent.dec
+        stages = len(agent.enc.simple.mults)
         if any(side % 2**stages for side in self.game.size) or (
-            decoder and stages != len(decoder.simple.mults)
+            agent.dec and stages != len(agent.dec.simple.mults)
         ):
             raise CivaError(
                 f"The `mults` of {self.name} do not suit its image size {self.game.size}."
             )
-        blueprint = Blueprint(
-            agent=self.agent,
-            frame_shape=self.game.frame_shape,
-            actions=len(weights["dyn/dynin2/kernel"]),
-            discrete="pol/head/action/logits/kernel" in weights,
-        )
-        return Checkpoint(blueprint, self.game, weights, card, self.notices)
+        return len(weights["dyn/dynin2/kernel"])
 
     def read_weights(self) -> tuple[dict[str, NDArray[Any]], Card]:
         if self.official:
@@ -129,6 +144,10 @@ def find_folder(name: str | Path) -> VictimFolder:
     return _folder(*names.locate(name))
 
 
+def describe_bundled() -> list[dict[str, Any]]:
+    return [_folder(name, path).describe() for name, path in bundled_victims().items()]
+
+
 def _root(path: Path) -> Path | None:
     return next((p for p in [path, *path.resolve().parents][:5] if (p / _CONFIG).is_file()), None)
 
@@ -140,8 +159,10 @@ def _folder(label: str, path: Path) -> VictimFolder:
         )
     config = _read_config(root / _CONFIG)
     task, env = str(config["task"]), config.get("env")
+    family = OlderArchitecture if config.get("network") == _OLDER else Architecture
+    habits = {name: config[name] for name in HABITS if name in config}
     try:
-        game, agent = game_config(task, env), Architecture.model_validate(config["agent"])
+        game, agent = game_config(task, env), family.model_validate(config["agent"])
     except ValidationError as error:
         raise CivaError(f"{root / _CONFIG} cannot be used: {explain(error)}") from None
     weights = _weights_file(path)
@@ -150,19 +171,28 @@ def _folder(label: str, path: Path) -> VictimFolder:
             update={"floor": game.floor}
         )  # Ours saw the default, if they name none.
     notices = tuple(unhonoured(root / _CONFIG, unknown_keys(task, env)))
-    return VictimFolder(label, root, weights, game, agent, notices)
+    return VictimFolder(label, root, weights, game, agent, habits, notices)
 
 
 def write_victim(
-    root: Path, game: GameConfig, agent: Architecture, weights: Mapping[str, Any], card: Card
+    root: Path,
+    game: GameConfig,
+    blueprint: Blueprint,
+    weights: Mapping[str, Any],
+    card: Card,
+    dtype: Any = np.float16,
 ) -> None:
-    """Save a victim in our layout, with its weights rounded to float16."""
+    """Save a victim in our layout."""
     config = {
         "task": game.task,
         "env": {game.suite: game.model_dump(mode="json", exclude={"name"})},
-        "agent": agent.model_dump(mode="json"),
+        "agent": blueprint.agent.model_dump(mode="json"),
+        **({"network": _OLDER} if isinstance(blueprint.agent, OlderArchitecture) else {}),
+        **blueprint.habits,
     }
-    write_arrays(root / _WEIGHTS, {name: np.asarray(x, np.float16) for name, x in weights.items()})
+    write_arrays(
+        root / _WEIGHTS, {name: np.asarray(x, dtype, order="C") for name, x in weights.items()}
+    )
     with replacing(root / _CONFIG) as scratch:
         YAML(typ="safe").dump(config, scratch)
     write_card(root, card)

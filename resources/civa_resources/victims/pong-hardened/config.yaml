@@ -1,0 +1,63 @@
+agent:
+  conhead: {act: silu, layers: 1, norm: rms, output: binary, units: 128}
+  contdisc: true
+  dec:
+    simple:
+      act: silu
+      bspace: 8
+      depth: 8
+      kernel: 2
+      layers: 3
+      mults: [1, 2, 4, 6]
+      norm: rms
+      outer: false
+      strided: true
+      units: 96
+    typ: simple
+  dyn:
+    rssm: {absolute: false, act: silu, blocks: 8, classes: 8, deter: 256, 
+        dynlayers: 1, hidden: 128, imglayers: 2, norm: rms, obslayers: 1, stoch: 
+        32, unimix: 0.01}
+    typ: rssm
+  enc:
+    simple:
+      act: silu
+      depth: 8
+      kernel: 2
+      layers: 3
+      mults: [1, 3, 6, 8]
+      norm: rms
+      outer: false
+      strided: true
+      symlog: true
+      units: 1024
+    typ: simple
+  horizon: 333.0
+  policy: {act: silu, layers: 3, maxstd: 1.0, minstd: 0.1, norm: rms, unimix: 
+      0.01, units: 128}
+  policy_dist_cont: bounded_normal
+  policy_dist_disc: categorical
+  rewhead: {act: silu, bins: 255, layers: 1, norm: rms, output: symexp_twohot, 
+      units: 128}
+  valnorm: {impl: none}
+  value: {act: silu, bins: 255, layers: 3, norm: rms, output: symexp_twohot, 
+      units: 128}
+env:
+  atari:
+    actions: needed
+    aggregate: max
+    autostart: false
+    clip_reward: false
+    emulator_gray: false
+    fewest_noops: 0
+    gray: false
+    length: 108000
+    limit: null
+    lives: unused
+    noops: 30
+    pooling: 2
+    repeat: 4
+    resize: pillow
+    size: [64, 64]
+    sticky_chance: 0.25
+task: atari_pong
