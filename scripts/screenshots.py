@@ -78,6 +78,14 @@ def main(scratch, audit):
     window.open([audit])
     shoot("audit", window.findChild(AuditDialog), until=lambda: not window.tasks.job)
 
+    window.open([record("misled", "walker", "mislead", steps=250)])
+    wait(lambda: model.natural and model.natural.recording.ended)
+    window.hardener.compare()
+    wait(lambda: len(model.shown) == 2 and model.shown[1].recording.ended)
+    window.reveal("Layers")
+    model.seek(200)
+    shoot("hardened")
+
     explain(pong, "Futures")
     window.export()
     shoot("export", window.findChild(ExportDialog), until=lambda: not window.tasks.job)
