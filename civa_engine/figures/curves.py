@@ -119,12 +119,10 @@ def _mark(axis: Any, cell: Cell, curves: dict[str, Any], colour: str) -> None:
 
 
 def _trailing_mean(series: NDArray[Any], ends: NDArray[Any], window: int) -> NDArray[np.float64]:
-    return np.array(
-        [
-            series[max(0, end + 1 - window) : end + 1].mean() if end < len(series) else np.nan
-            for end in ends
-        ]
-    )
+    sums = np.concatenate([[0], np.cumsum(series, dtype=float)])
+    stops = np.minimum(ends + 1, len(series))
+    starts = np.maximum(0, stops - window)
+    return np.where(ends < len(series), (sums[stops] - sums[starts]) / (stops - starts), np.nan)
 
 
 def _band(series: NDArray[Any], shared: tuple[Any, Any]) -> NDArray[np.float64]:

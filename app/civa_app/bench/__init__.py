@@ -11,6 +11,7 @@ from civa_engine.base.progress import Progress
 
 PARTS: dict[str, Callable[[Path], Iterator[Row]]] = {
     "steps": targets.steps,
+    "agents": targets.agents,
     "probes": targets.probes,
     "live": targets.live,
     "explain": targets.explain,
@@ -18,6 +19,7 @@ PARTS: dict[str, Callable[[Path], Iterator[Row]]] = {
     "recordings": targets.recordings,
     "exports": growth.exports,
     "episodes": growth.episodes,
+    "hardening": growth.hardening,
     "attacks": growth.attacks,
 }
 

@@ -23,6 +23,10 @@ from civa_engine.episode.session import open_session
 from civa_engine.episode.setup import Setup
 from civa_engine.recording.episode_settings import EpisodeSettings
 from civa_engine.recording.reader import Recording
+from civa_engine.recording.study_folder import Plan, StudyFolder
+from civa_engine.study import tasks
+from civa_engine.study.plan import plan_jobs
+from civa_engine.study.spec import Study
 from civa_engine.victims.dreamer.architecture import Blueprint
 from civa_engine.victims.dreamer.network import initial_weights
 from civa_engine.victims.dreamer.sizes import architecture_of
@@ -114,3 +118,17 @@ def study(folder: str, cores: str) -> dict[str, float]:
             playing += float(recording["step_seconds"].sum())
     steps = sum(episode.metrics["steps"] for episode in results.episodes)
     return {"rate": steps / seconds, "overhead": (seconds - playing) / len(results.episodes)}
+
+
+def write_study(path: str, episodes: str) -> None:
+    """Fill a study of ten rows. Each plays one episode, whose copies get returns of their own."""
+    keys = {"victims": "pong", "attacks": "noise", "eps": list(range(1, 10)), "controls": False}
+    jobs = plan_jobs(
+        Study.read(None, keys | {"steps": 300, "seeds": int(episodes) // 10, "keep": "none"})
+    )
+    folder, random = StudyFolder(path), np.random.default_rng(0)
+    folder.adopt(Plan(jobs=jobs), force=False)
+    played = {job.settings.eps: tasks.play(job, {}) for job in jobs if not job.settings.seed}
+    for job in jobs:
+        outcome = played[job.settings.eps]
+        folder.store(job, outcome._replace(metrics=outcome.metrics | {"return": random.normal()}))

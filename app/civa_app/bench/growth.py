@@ -5,6 +5,7 @@ from pathlib import Path
 
 from civa_app.bench.children import Cost, call, civa
 from civa_app.bench.rows import Row, at_most
+from civa_engine.base.settings import set_flags
 
 _EXPORTS = {
     "frames": "pdf",
@@ -37,22 +38,20 @@ def episodes(folder: Path) -> Iterator[Row]:
     )
     yield _row("branch, 100 steps", *costs)
     yield _row("fit, 200 probes", *(call(folder, "engine", "fit", folder, n) for n in (200, 2000)))
-    study = [
-        "--victim",
-        "pong",
-        "--attack",
-        "noise",
-        "--no-controls",
-        "--onset",
-        20,
-        "--steps",
-        100,
-    ]
-    costs_of_reports = []
-    for seeds in (5, 50):
-        civa(folder, "evaluate", *study, "--seeds", seeds, "--out", folder / "study")
-        costs_of_reports.append(civa(folder, "report", folder / "study"))
-    yield _row("report, 5 seeds", *costs_of_reports)
+    for count in (200, 2000):
+        call(folder, "engine", "write_study", folder / str(count), count)
+    yield _row(
+        "report, 200 episodes", *(civa(folder, "report", folder / x) for x in ("200", "2000"))
+    )
+
+
+def hardening(folder: Path) -> Iterator[Row]:
+    def harden(updates: int) -> Cost:
+        settings = set_flags({"updates": updates, "steps": 3 * updates, "trial_seeds": 0})
+        return civa(folder, "harden", "pong", *settings, "--out", folder / str(updates))
+
+    harden(1)  # Fills the cache of compiled programs.
+    yield _row("harden, 100 updates", harden(100), harden(1000))
 
 
 def attacks(folder: Path) -> Iterator[Row]:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 
 from civa_app.bench.children import call, civa
@@ -20,8 +21,15 @@ def steps(folder: Path) -> Iterator[Row]:
         yield at_least(work, plain / ours, "x plain JAX", wanted, f"{detail} {plain:.1f}")
         if torch := call(folder, "peers", "pytorch", folder / size).answer:
             detail += " {ms:.1f} ({type})".format_map(torch)
-            yield at_least(work, torch["ms"] / ours, "x PyTorch", 1, detail)
+            yield at_least(work, torch["ms"] / ours, "x PyTorch", wanted, detail)
     yield at_most("Peak memory, 2 GB checkpoint", cost.peak_mb / 1000, "GB", 3.5)
+
+
+def agents(folder: Path) -> Iterator[Row]:
+    if find_spec("torch"):
+        ours, plain = call(folder, "torch_agent", "ours_and_plain").answer
+        detail = f"{ours:.1f} ms against {plain:.1f}"
+        yield at_most("Attacked step, a PyTorch agent", ours / plain, "x its own loop", 1.3, detail)
 
 
 def probes(folder: Path) -> Iterator[Row]:
@@ -39,7 +47,7 @@ def live(folder: Path) -> Iterator[Row]:
         wanted = found["own_pace"] if victim == "walker" else 100
         yield at_least(f"Live CIVA, {victim}", found["rate"], "steps/s", wanted)
         yield at_most(f"Longest stall, {victim}", found["stall_ms"], "ms", 50)
-        yield at_most(f"Launch to attacked frame, {victim}", found["launch"], "s", 5)
+        yield at_most(f"Launch to attacked frame, {victim}", found["launch"], "s", 4)
 
 
 def study(folder: Path) -> Iterator[Row]:
