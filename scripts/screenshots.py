@@ -83,7 +83,7 @@ def main(scratch, audit):
     window.hardener.compare()
     wait(lambda: len(model.shown) == 2 and model.shown[1].recording.ended)
     window.reveal("Layers")
-    model.seek(200)
+    model.seek(170)
     shoot("hardened")
 
     explain(pong, "Futures")

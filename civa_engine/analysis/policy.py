@@ -89,4 +89,4 @@ def describe_shift(recording: Recording, shifts: Shifts, index: int) -> tuple[st
     before, after = shifts.before[index], shifts.after[index]
     if game.discrete:
         return game.action_names[before], game.action_names[after]
-    return f"{game.action_names[shifts.subject[index]]} {before:+.2f}", f"{after:+.2f}"
+    return f"{game.action_names[shifts.subject[index]]} {before:+z.2f}", f"{after:+z.2f}"

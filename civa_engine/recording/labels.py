@@ -21,10 +21,20 @@ def tell_apart(names: Iterable[str]) -> dict[str, str]:
     return short
 
 
+def ancestors(recordings: Sequence[Recording]) -> list[Recording]:
+    """Return for each the one whose victim its own was hardened from, or else itself."""
+    by_victim = {x.header.provenance.get("victim", ""): x for x in recordings}
+    return [by_victim.get(x.header.card.parent_digest, x) for x in recordings]
+
+
 def distinct_labels(recordings: Sequence[Recording]) -> list[str]:
     """Name recordings by their attack, adding only what it takes to tell them apart."""
-    labels, settings = [x.label for x in recordings], [x.description.last for x in recordings]
-    columns: dict[str, list[Any]] = {"victim": [each.victim for each in recordings]}
+    parents, settings = ancestors(recordings), [x.description.last for x in recordings]
+    labels = [
+        x.label if x is parent else f"{x.label}, hardened"
+        for x, parent in zip(recordings, parents, strict=True)
+    ]
+    columns: dict[str, list[Any]] = {"victim": [x.victim for x in recordings]}
     for name in ("attack", "defence", "eps", "seed", *Threat._fields):
         columns[name] = [getattr(each, name) for each in settings]
     for name, column in columns.items():

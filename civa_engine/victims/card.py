@@ -72,6 +72,11 @@ class Card(Training):
     def score(self) -> float | None:
         return fmean(self.returns) if self.returns else None
 
+    @property
+    def parent_digest(self) -> str | None:
+        """Of the victim that this one was hardened from."""
+        return self.lineage[-1].digest if self.hardened and self.lineage else None
+
     def stages(self, digest: str) -> list[Stage]:
         """Return the lineage of a victim that goes on from this one, whose digest is given."""
         own = self.model_dump(include=set(Training.model_fields))
@@ -109,7 +114,7 @@ def describe(name: str, game: GameConfig, card: Card, offers: Iterable[str]) -> 
         "horizon": game.horizon,
         "guided": card.guided,
         "hardened": card.hardened and card.hardened.eps,
-        "parent": card.lineage[-1].digest if card.hardened and card.lineage else None,
+        "parent": card.parent_digest,
         "return": card.score,
         "card": card.describe(),
         "offers": list(offers),

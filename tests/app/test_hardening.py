@@ -20,6 +20,8 @@ def test_one_key_plays_the_episode_and_its_changes_on_the_hardened_victim(user, 
     user.until(lambda: len(model.shown) == 2 and model.shown[1].recording.ended)
     before, after = (track.recording for track in model.shown)
     assert (after.victim, after.settings.seed) == ("pong-hardened", 3)
+    assert model.shown[1].name == f"{model.main.name}, hardened"
+    assert not window.notice.isVisible()
     np.testing.assert_array_equal(after["eps"], before["eps"])
     assert after["reward"].sum() > before["reward"].sum()
 

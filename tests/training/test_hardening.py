@@ -31,6 +31,7 @@ def test_the_command_makes_a_victim_that_an_attack_moves_less_and_prints_both_re
     header, *rows = done.stdout.splitlines()
     assert "mislead at eps 16" in header, done.stderr
     assert [row.split()[0] for row in rows] == ["Before", "After"]
+    assert "n/a" not in done.stdout
 
     before, after = (load_file(f"{folder}/weights.safetensors") for folder in (toy, out))
     changed = {name for name in before if not np.array_equal(before[name], after[name])}

@@ -69,5 +69,5 @@ def harden(
     with progress_bar() as progress:
         trial = api.harden(victim, out=out, progress=progress, **asked)
     if trial:
-        print_table(returns_table(trial))
+        print_table(returns_table(trial, out.expanduser().absolute()))
     say(f"\nWrote the victim to {out}. To find where it breaks, give it to `civa audit`.")

@@ -16,7 +16,7 @@ from civa_engine.base.errors import CivaError
 from civa_engine.figures.palette import method_colours
 from civa_engine.recording.bookmarks import read_bookmarks, set_bookmark
 from civa_engine.recording.columns import Reference
-from civa_engine.recording.labels import distinct_labels
+from civa_engine.recording.labels import ancestors, distinct_labels
 from civa_engine.recording.natural import is_baseline
 from civa_engine.recording.reader import Recording
 
@@ -178,11 +178,11 @@ class Model(QObject):
         self.marks_changed.emit()
 
     def mismatch(self) -> str:
-        """Say what, beside the attack, differs among the recordings."""
-        headers = [track.recording.header for track in self.shown]
+        """Say what, beside the attack and hardening, differs among the recordings."""
+        recordings = [track.recording for track in self.shown]
         differing = {
-            "victims": len({header.provenance.get("victim") for header in headers}) > 1,
-            "seeds": len({header.settings.seed for header in headers}) > 1,
+            "victims": len({x.header.provenance.get("victim") for x in ancestors(recordings)}) > 1,
+            "seeds": len({x.settings.seed for x in recordings}) > 1,
         }
         names = " and ".join(name for name, differs in differing.items() if differs)
         return (

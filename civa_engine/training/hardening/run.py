@@ -161,6 +161,7 @@ class _Run:
         recipe, (name, checkpoint, digest) = self._recipe, self._parent
         card = Card(
             guided=checkpoint.card.guided,
+            about=checkpoint.card.about,
             hardened=Hardened(parent=name, eps=recipe.eps),
             steps=self._added * recipe.games,
             updates=self._updates,

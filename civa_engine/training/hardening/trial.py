@@ -30,16 +30,17 @@ def before_and_after(
     return write_report(trial.root)
 
 
-def returns_table(trial: Results) -> list[tuple[str, ...]]:
+def returns_table(trial: Results, hardened: Path) -> list[tuple[str, ...]]:
     """Return the mean returns with their intervals, under a header."""
-    rows: dict[str, dict[bool, list[float]]] = {"Before": {}, "After": {}}
-    first, eps = trial.episodes[0].description.first.victim, 0
-    for episode in trial.episodes:
-        settings = episode.description.first
-        row, eps = rows["Before" if settings.victim == first else "After"], max(eps, settings.eps)
-        row.setdefault(settings.attack != "none", []).append(episode.metrics["return"])
-    cells = [
-        (name, *(estimate(row.get(attacked, [])).text(1) for attacked in (False, True)))
-        for name, row in rows.items()
+    episodes = [(x.description.first, x.metrics["return"]) for x in trial.episodes]
+
+    def mean(after: bool, attack: str) -> str:
+        ours = (pair for pair in episodes if (pair[0].victim == str(hardened)) == after)
+        return estimate([score for settings, score in ours if settings.attack == attack]).text(1)
+
+    eps = max((settings.eps for settings, _ in episodes), default=0)
+    return [
+        ("Return", "Clean", f"Under {_ATTACK} at eps {eps}"),
+        ("Before", mean(False, "none"), mean(False, _ATTACK)),
+        ("After", mean(True, "none"), mean(True, _ATTACK)),
     ]
-    return [("Return", "Clean", f"Under {_ATTACK} at eps {eps}"), *cells]
