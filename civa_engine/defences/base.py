@@ -84,14 +84,22 @@ class Defence(Method):
         insight: Mapping[str, Array] = {},
     ) -> Array:
         """The true filter forwards and the stand-in backwards (Athalye et al., 2018)."""
+        frame = jnp.clip(jnp.round(jax.lax.stop_gradient(image)), 0, 255).astype(jnp.uint8)
+        likeness = self.stand_in(image)
+        filtered = self._compiled(frame, key, state, insight)
+        return jnp.asarray(filtered + (likeness - jax.lax.stop_gradient(likeness)))
+
+    def _compiled(
+        self, frame: Array, key: Array | None, state: Any, insight: Mapping[str, Array]
+    ) -> Any:
+        """Filter a frame from within a compiled program."""
 
         def forwards(frame: Frame, words: Any, state: Any, insight: Any) -> Frame:
             # Each image gets draws of its own, so that no two of PGD's steps meet the same ones.
             entropy = [*np.asarray(words), zlib.crc32(np.asarray(frame).tobytes())]
             return self.filter(frame, entropy, np.asarray(state, np.uint8), insight)[0]
 
-        frame = jnp.clip(jnp.round(jax.lax.stop_gradient(image)), 0, 255).astype(jnp.uint8)
-        filtered = jax.pure_callback(
+        return jax.pure_callback(
             forwards,
             jax.ShapeDtypeStruct(frame.shape, frame.dtype),
             frame,
@@ -99,8 +107,6 @@ class Defence(Method):
             *jax.lax.stop_gradient((state if self.takes("state") else (), insight)),
             vmap_method="sequential",
         )
-        likeness = self.stand_in(image)
-        return jnp.asarray(filtered + (likeness - jax.lax.stop_gradient(likeness)))
 
 
 def _pack_like(state: Any, blank: Any) -> Packed:

@@ -40,6 +40,14 @@ def test_an_aware_attacker_gets_the_true_output_and_a_gradient(name, channels):
     assert pull_back(jnp.ones_like(output))[0].sum() == pytest.approx(frame.size, rel=1e-3)
 
 
+def test_the_medians_gradient_goes_to_the_pixel_that_it_took():
+    image = np.random.default_rng(0).permutation(8 * 6 * 3).reshape(8, 6, 3)
+    taken = ndimage.median_filter(image, (3, 3, 1), mode="nearest")
+    gradient = jax.grad(lambda x: Median().differentiable(x).sum())(jnp.asarray(image, float))
+    times = np.bincount(taken.ravel(), minlength=image.size)
+    np.testing.assert_allclose(gradient, times[image], atol=1e-5)
+
+
 def test_every_view_passes_through_the_defence(toy, run, tmp_path):
     blind = write_plugin(tmp_path, "def apply(self, frame):\n    return 0 * frame\n", "Defence")
     recording = run(toy, "noise", defence=blind)
