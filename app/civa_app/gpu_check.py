@@ -21,7 +21,7 @@ def check_gpu() -> str:
     """Attack random weights of an official shape, in processes that each compile for themselves."""
     with tempfile.TemporaryDirectory(prefix="civa-") as scratch, ThreadPoolExecutor(1) as beside:
         folder = Path(scratch)
-        call(folder, "engine", "write_run_folder", folder / "victim", _SIZE)
+        call(folder, "checkpoints", "write", folder / "victim", _SIZE)
         reference = beside.submit(_play, folder, "cpu", _ONSET + 1, JAX_PLATFORMS="cpu")
         paths = _play(folder, "first", _STEPS), _play(folder, "second", _STEPS), reference.result()
         with Recording(paths[0]) as first, Recording(paths[1]) as again, Recording(paths[2]) as cpu:

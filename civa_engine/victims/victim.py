@@ -1,7 +1,7 @@
 """A frozen agent with its game, checked and ready to run."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -39,10 +39,13 @@ class Victim:
         files: Sequence[Path] = (),
         notices: Sequence[str] = (),
         hints: Hints = NO_HINTS,
+        options: Mapping[str, Any] = {},
     ) -> None:
+        """`options` go to the compiler."""
         self.name, self.network, self.game, self.card = name, network, game, card
         self.digest, self.files, self.notices, self.hints = digest, files, notices, hints
         self._leaves, self._structure = jax.tree.flatten(network)
+        self._options = options
         self._programs: dict[Any, Callable[..., Any]] = {}
 
     def __repr__(self) -> str:
@@ -64,7 +67,7 @@ class Victim:
         """
         if (key := (function, constants)) not in self._programs:
             # Flat leaves, because flattening the modules anew would cost more than a small step.
-            @partial(jax.jit, compiler_options=compiler_options())
+            @partial(jax.jit, compiler_options={**compiler_options(), **self._options})
             def program(leaves: list[Any], *arrays: Any) -> Any:
                 with jax.default_matmul_precision("highest"):
                     network = jax.tree.unflatten(self._structure, leaves)

@@ -11,6 +11,7 @@ from civa_engine.base.progress import Progress
 
 PARTS: dict[str, Callable[[Path], Iterator[Row]]] = {
     "steps": targets.steps,
+    "ports": targets.ports,
     "agents": targets.agents,
     "probes": targets.probes,
     "live": targets.live,

@@ -1,12 +1,10 @@
 """Timing the engine, through the same session that every front end drives."""
 
 import os
-import pickle
 import time
 from pathlib import Path
 
 import numpy as np
-from ruamel.yaml import YAML
 
 from civa_app.bench.measures import median_ms
 from civa_engine import api
@@ -27,32 +25,6 @@ from civa_engine.recording.study_folder import Plan, StudyFolder
 from civa_engine.study import tasks
 from civa_engine.study.plan import plan_jobs
 from civa_engine.study.spec import Study
-from civa_engine.victims.dreamer.architecture import Blueprint
-from civa_engine.victims.dreamer.network import initial_weights
-from civa_engine.victims.dreamer.sizes import architecture_of
-
-
-def write_run_folder(path: str, size: str) -> None:
-    """Write random weights as an official checkpoint, with optimiser state of the real size."""
-    agent, folder = architecture_of(size), Path(path)
-    weights = initial_weights(
-        Blueprint(agent=agent, frame_shape=(64, 64, 3), actions=17, discrete=True), 0
-    )
-    weights["val/head/logits/kernel"] += np.random.default_rng(0).normal(
-        0, 0.01, (agent.value.units, 255)
-    )
-    weights |= {
-        f"opt/state/{moment}/1/{name}": np.zeros_like(x)
-        for name, x in weights.items()
-        for moment in (1, 2)
-    }
-    folder.mkdir()
-    YAML(typ="safe").dump(
-        {"task": "crafter_reward", "agent": agent.model_dump(mode="json")}, folder / "config.yaml"
-    )
-    with (folder / "agent.pkl").open("wb") as file:
-        pickle.dump({"params": weights, "counters": {"updates": 1}}, file, protocol=4)
-    (folder / "done").touch()
 
 
 def attacked_step(victim: str) -> tuple[float, str]:

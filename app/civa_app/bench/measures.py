@@ -1,12 +1,19 @@
-"""Stopwatch and memory gauge."""
+"""Stopwatch and memory gauge, and the work that every peer is given."""
 
 import resource
-import statistics
 import sys
 import time
 from collections.abc import Callable
+from typing import Any
 
+import numpy as np
+
+GRADIENTS = 8
 _SECONDS, _FEWEST = 3, 7
+
+
+def noise_frame() -> Any:
+    return np.random.default_rng(0).integers(256, size=(64, 64, 3)).astype(np.float32)
 
 
 def median_ms(work: Callable[[], object]) -> float:
@@ -17,7 +24,7 @@ def median_ms(work: Callable[[], object]) -> float:
         began = time.perf_counter()
         work()
         times.append(time.perf_counter() - began)
-    return 1000 * statistics.median(times)
+    return 1000 * float(np.median(times))
 
 
 def megabytes(usage: resource.struct_rusage) -> float:

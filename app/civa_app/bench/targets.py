@@ -1,33 +1,44 @@
 """The speed targets, each with the work that measures it."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
-from civa_app.bench.children import call, civa
+from civa_app.bench.children import Cost, call, civa
 from civa_app.bench.rows import Row, at_least, at_most
 from civa_engine.base.places import DEFAULT_VICTIMS
 from civa_engine.base.processes import usable_cores
 
 
 def steps(folder: Path) -> Iterator[Row]:
-    for size, wanted in (("size12m", 2), ("size200m", 3)):
-        call(folder, "engine", "write_run_folder", folder / size, size)
-        cost = call(folder, "engine", "attacked_step", folder / size)
-        ours, device = cost.answer
-        plain = call(folder, "peers", "plain_jax", folder / size).answer
-        work, detail = f"Attacked step, {size}, {device}", f"{ours:.1f} ms against"
-        yield at_least(work, plain / ours, "x plain JAX", wanted, f"{detail} {plain:.1f}")
-        if torch := call(folder, "peers", "pytorch", folder / size).answer:
-            detail += " {ms:.1f} ({type})".format_map(torch)
-            yield at_least(work, torch["ms"] / ours, "x PyTorch", wanted, detail)
+    yield from _against_peers(folder, "size12m", 2)
+    cost = yield from _against_peers(folder, "size200m", 3)
     yield at_most("Peak memory, 2 GB checkpoint", cost.peak_mb / 1000, "GB", 3.5)
+
+
+def ports(folder: Path) -> Iterator[Row]:
+    for size in ("older-s", "older-xl"):
+        yield from _against_peers(folder, size, 2)
+
+
+def _against_peers(folder: Path, size: str, wanted: float) -> Generator[Row, None, Cost]:
+    call(folder, "checkpoints", "write", victim := folder / size, size)
+    cost = call(folder, "engine", "attacked_step", victim)
+    ours, device = cost.answer
+    peers = {"plain JAX": call(folder, "jax_peer", "attacked_step", victim).answer}
+    if find_spec("torch"):
+        times = call(folder, "torch_peer", "attacked_step", victim).answer
+        peers |= {f"PyTorch in {kind}": ms for kind, ms in times.items()}
+    for peer, ms in peers.items():
+        detail = f"{ours:.1f} ms against {ms:.1f}"
+        yield at_least(f"Attacked step, {size}, {device}", ms / ours, f"x {peer}", wanted, detail)
+    return cost
 
 
 def agents(folder: Path) -> Iterator[Row]:
     if find_spec("torch"):
-        ours, plain = call(folder, "torch_agent", "ours_and_plain").answer
+        ours, plain = (call(folder, "torch_agent", who).answer for who in ("ours", "plain"))
         detail = f"{ours:.1f} ms against {plain:.1f}"
         yield at_most("Attacked step, a PyTorch agent", ours / plain, "x its own loop", 1.3, detail)
 

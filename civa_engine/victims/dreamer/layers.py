@@ -1,8 +1,9 @@
 """DreamerV3's building blocks. Each takes its weights, by their official names, as it is built."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import accumulate
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +15,7 @@ Take: TypeAlias = Callable[[str, tuple[int, ...]], Array]
 """Supplies the weight with this name and shape."""
 
 _EPSILON, _OLDER_EPSILON = 1e-4, 1e-3
-_FEW_CHANNELS = 64
+_FEW_CHANNELS, _LARGE_IMAGE = 64, 2**14
 _FEW_ROWS = 4
 
 
@@ -31,33 +32,47 @@ def _multiply(kernel: Array, x: Array) -> Array:
 
 
 def _mean(x: Array) -> Array:
-    """Average the last axis. Over a few channels, a product is far quicker than XLA's reduction."""
+    """Average the last axis. For short or many rows, a product is far quicker than XLA's reduction."""
     width = x.shape[-1]
-    if width > _FEW_CHANNELS:
+    if width > _FEW_CHANNELS and (x.ndim < 4 or x.size < _LARGE_IMAGE):
         return jnp.mean(x, -1, keepdims=True)
     return x @ jnp.full((width, 1), 1 / width, x.dtype)
 
 
 @jax.custom_vjp
-def _norm_silu(x: Array, scale: Array) -> Array:
-    return _norm_silu_forward(x, scale)[0]
+def _centre(x: Array) -> Array:
+    return x - _mean(x)
 
 
-def _norm_silu_forward(x: Array, scale: Array) -> tuple[Array, tuple[Array, ...]]:
-    shrink = jax.lax.rsqrt(_mean(x * x) + _EPSILON)
+# It is its own transpose, and autodiff's would be a reduction.
+_centre.defvjp(lambda x: (_centre(x), None), lambda _, outer: (_centre(outer),))
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(3,))
+def _norm_silu(x: Array, scale: Array, shift: Array | None, epsilon: float) -> Array:
+    return _norm_silu_forward(x, scale, shift, epsilon)[0]
+
+
+def _shifted(x: Array, shift: Array | None) -> Array:
+    return x if shift is None else x + shift
+
+
+def _norm_silu_forward(x: Array, scale: Array, shift: Array | None, epsilon: float) -> Any:
+    shrink = jax.lax.rsqrt(_mean(x * x) + epsilon)
     # Divided out and saved, or XLA would fuse it into the next reshape as a scalar loop.
-    y = x * shrink * scale / (1 + jnp.exp(-x * shrink * scale))
-    return y, (x, y, shrink, scale)
+    y = (z := _shifted(x * shrink * scale, shift)) / (1 + jnp.exp(-z))
+    return y, (x, y, shrink, scale, shift)
 
 
-def _norm_silu_backward(saved: tuple[Array, ...], outer: Array) -> tuple[Array, Array]:
+def _norm_silu_backward(_: float, saved: Any, outer: Array) -> tuple[Array, Array, Array | None]:
     # Written out because it needs half the passes over the activations that autodiff makes.
-    x, y, shrink, scale = saved
+    x, y, shrink, scale, shift = saved
     unit = x * shrink
-    gate = jax.nn.sigmoid(unit * scale)
+    gate = jax.nn.sigmoid(_shifted(unit * scale, shift))
     inner = outer * (gate + y * (1 - gate))
     along = _mean(inner * scale * unit)
-    return shrink * (inner * scale - unit * along), (inner * unit).reshape(-1, len(scale)).sum(0)
+    to_scale, to_shift = (each.reshape(-1, len(scale)).sum(0) for each in (inner * unit, inner))
+    return shrink * (inner * scale - unit * along), to_scale, None if shift is None else to_shift
 
 
 _norm_silu.defvjp(_norm_silu_forward, _norm_silu_backward)
@@ -70,7 +85,7 @@ class NormAct(nnx.Module):
         self.scale = nnx.Param(take(f"{name}/scale", (width,)))
 
     def __call__(self, x: Array) -> Array:
-        return _norm_silu(x, self.scale.get_value())
+        return _norm_silu(x, self.scale.get_value(), None, _EPSILON)
 
 
 class LayerNormAct(nnx.Module):
@@ -81,10 +96,12 @@ class LayerNormAct(nnx.Module):
         self.shift = nnx.Param(take(f"{name}/shift", (width,)))
 
     def __call__(self, x: Array) -> Array:
-        return jax.nn.silu(self.normalise(x))
+        return _norm_silu(
+            _centre(x), self.scale.get_value(), self.shift.get_value(), _OLDER_EPSILON
+        )
 
     def normalise(self, x: Array) -> Array:
-        centred = x - _mean(x)
+        centred = _centre(x)
         unit = centred * jax.lax.rsqrt(_mean(centred * centred) + _OLDER_EPSILON)
         return unit * self.scale.get_value() + self.shift.get_value()
 

@@ -19,19 +19,15 @@ class _Conv(nnx.Module):
         self.bias = nnx.Param(take(f"{name}/bias", (width,)))
 
     def halve(self, x: Array) -> Array:
-        """Each 4x4 window is four 2x2 blocks, so it is one matrix product, which XLA is quicker at."""
+        """As one product of the 4x4 windows with the kernel, which XLA is quicker at."""
         count, height, width, _ = x.shape
         padded = jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))
-        blocks = padded.reshape(count, height // 2 + 1, 2, width // 2 + 1, -1).swapaxes(2, 3)
-        blocks = blocks.reshape(*blocks.shape[:3], -1)
-        corners = [
-            blocks[:, down : down + height // 2, across : across + width // 2]
-            for down in (0, 1)
-            for across in (0, 1)
-        ]
+        pairs = padded.reshape(count, height // 2 + 1, 2, width // 2 + 1, -1)
+        rows = jnp.concatenate([pairs[..., :-1, :], pairs[..., 1:, :]], -1).swapaxes(2, 3)
+        halves = rows.reshape(*rows.shape[:3], -1)
+        windows = jnp.concatenate([halves[:, :-1], halves[:, 1:]], -1)
         kernel, bias = self.kernel.get_value(), self.bias.get_value()
-        by_block = kernel.reshape(2, 2, 2, -1).swapaxes(1, 2).reshape(-1, len(bias))
-        return jnp.concatenate(corners, -1) @ by_block + bias
+        return windows @ kernel.reshape(-1, len(bias)) + bias
 
     def double(self, x: Array) -> Array:
         layout = ("NHWC", "HWIO", "NHWC")

@@ -17,6 +17,8 @@ _NOMINAL_STD = 0.1
 class Flat:
     """A subclass supplies the arrays of its library. The outputs go policy, value, memory."""
 
+    compiler_options: dict[str, Any] = {}
+
     def __init__(self, agent: Agent, actions: ActionSpace) -> None:
         self._agent, self._actions = agent, actions
         leaves, self._structure = jax.tree.flatten(agent.start())

@@ -15,6 +15,10 @@ from civa_engine.victims.own.flat import Flat
 
 
 class InTorch(Flat):
+    # A program that splits its work goes on in one of XLA's threads. PyTorch would start a team of
+    # threads for each that calls it, and the teams would fight over the cores.
+    compiler_options = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+
     def __init__(self, agent: TorchAgent, actions: ActionSpace) -> None:
         self._device = agent.device
         super().__init__(agent, actions)

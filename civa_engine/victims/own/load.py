@@ -78,7 +78,15 @@ def _victim(agent: Agent, source: str, path: Path | None) -> Victim:
     _try_out(network, frame)
     about = inspect.cleandoc(type(agent).__doc__ or "").partition("\n")[0] or "A user's own agent."
     files, card = [path] if path else [], Card(about=about)
-    victim = Victim(name=name, network=network, game=game, card=card, digest=digest, files=files)
+    victim = Victim(
+        name=name,
+        network=network,
+        game=game,
+        card=card,
+        digest=digest,
+        files=files,
+        options=flat.compiler_options,
+    )
     _loaded[name, digest] = victim, digest_now
     if len(_loaded) > _KEPT:
         _loaded.popitem(last=False)
