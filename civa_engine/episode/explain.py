@@ -82,7 +82,7 @@ def _blank(recording: Recording, event: Event, verdict: Verdict) -> Explanation:
 
 class _Inquiry:
     def __init__(
-        self, futures: Futures, event: Event, suspects: list[int], tick: Callable[[], None]
+        self, futures: Futures, event: Event, suspects: list[int], tick: Callable[[], object]
     ) -> None:
         self._futures, self._suspects, self._tick = futures, suspects, tick
         self._found = _blank(futures.original, event, "pending")
