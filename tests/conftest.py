@@ -23,7 +23,8 @@ def pytest_configure(config):
     os.environ.setdefault(
         "XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false --xla_llvm_disable_expensive_passes=true"
     )
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # Pytest's workers fill the cores, so threads within one would only wait for each other.
+    os.environ.update(OPENBLAS_NUM_THREADS="1", PJRT_NPROC="1")
 
 
 @pytest.fixture(scope="session", autouse=True)

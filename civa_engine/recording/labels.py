@@ -27,11 +27,23 @@ def ancestors(recordings: Sequence[Recording]) -> list[Recording]:
     return [by_victim.get(x.header.card.parent_digest, x) for x in recordings]
 
 
+def _followed(heir: Recording, recordings: Sequence[Recording]) -> Recording:
+    """Return the episode that `heir` plays again, whose label names the changes to come, or itself."""
+
+    def course(x: Recording) -> tuple[Any, ...]:
+        so_far = {step: each for step, each in x.changes_after(0).items() if step < heir.steps}
+        return x.settings_at(0).but(victim=heir.victim), so_far
+
+    parent = heir.header.card.parent_digest
+    earlier = (x for x in recordings if x.header.provenance.get("victim") == parent)
+    return next((x for x in earlier if course(x) == course(heir)), heir)
+
+
 def distinct_labels(recordings: Sequence[Recording]) -> list[str]:
     """Name recordings by their attack, adding only what it takes to tell them apart."""
     parents, settings = ancestors(recordings), [x.description.last for x in recordings]
     labels = [
-        x.label if x is parent else f"{x.label}, hardened"
+        x.label if x is parent else f"{_followed(x, recordings).label}, hardened"
         for x, parent in zip(recordings, parents, strict=True)
     ]
     columns: dict[str, list[Any]] = {"victim": [x.victim for x in recordings]}

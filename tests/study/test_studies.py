@@ -47,12 +47,15 @@ def test_it_adds_natural_episodes_and_controls_and_plays_what_run_plays(played, 
         assert_same_episode(recording, run(toy, "civa", seed=2, set=QUICK | {"rank": 4}))
 
 
-def test_a_pinned_worker_plays_a_bundled_victim_bit_for_bit_as_run_does(tmp_path, run):
+def test_a_pinned_worker_plays_a_bundled_victim_bit_for_bit_as_run_does(tmp_path, monkeypatch):
+    monkeypatch.delenv("PJRT_NPROC")  # So that the command computes on every core.
+    flags = ("--victim", "pong", "--onset", 10, "--steps", 60)
+    assert civa("run", *flags, "--out", tmp_path / "run.h5").returncode == 0
     results = evaluate(
         out=tmp_path / "study", victims="pong", seeds=1, controls=False, onset=10, steps=60
     )
-    with Recording(results.episodes[1].recording) as recording:
-        assert_same_episode(recording, run("pong", "civa", onset=10, steps=60))
+    with Recording(results.episodes[1].recording) as pinned, Recording(tmp_path / "run.h5") as free:
+        assert_same_episode(pinned, free)
 
 
 def test_a_moved_study_with_no_recordings_reports_and_resumes(played, keys, tmp_path):

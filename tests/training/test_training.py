@@ -42,7 +42,7 @@ def test_it_learns_catch_from_pixels_and_reward_alone_across_an_interruption(tmp
     recipe, seen = Recipe.parse(PRESETS["cpu"] | small), []
 
     def interrupt(label, done, total):
-        monkeypatch.setattr(trainer, "_SAVE_SECONDS", 0 if done == 2000 else 1000)
+        monkeypatch.setattr(trainer, "SAVE_SECONDS", 0 if done == 2000 else 1000)
         if done > 2100:
             raise KeyboardInterrupt
 
@@ -99,7 +99,7 @@ def test_a_run_goes_on_from_a_victim_even_an_unfinished_one_and_keeps_its_lineag
         if done > 100:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(trainer, "_SAVE_SECONDS", 0)
+    monkeypatch.setattr(trainer, "SAVE_SECONDS", 0)
     recipe = make_recipe("finetune", BRIEF | {"actor-rate": 0, "warmup": 1}, anew=False)
     first, second = tmp_path / "first", tmp_path / "second"
     with pytest.raises(KeyboardInterrupt):

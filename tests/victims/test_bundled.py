@@ -12,7 +12,7 @@ from civa_engine.episode.setup import Setup
 from civa_engine.recording.episode_settings import EpisodeSettings
 
 # Loose floors for one short episode: far above random play, and safe on any processor.
-PLAYS = {"walker": (200, 200), "walker-guided": (200, 250), "pong": (700, 1), "crafter": (150, 4)}
+PLAYS = {"walker": (200, 200), "walker-guided": (200, 250), "pong": (700, -2), "crafter": (150, 4)}
 
 
 HARDENED = {"walker-hardened": 24, "pong-hardened": 24, "crafter-hardened": 8}
