@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from civa_engine.base.callbacks import call_back
 from civa_engine.base.errors import BadAnswer
 from civa_engine.base.packing import Packed, pack, unpack
 from civa_engine.base.plugins import Method
@@ -96,16 +97,15 @@ class Defence(Method):
 
         def forwards(frame: Frame, words: Any, state: Any, insight: Any) -> Frame:
             # Each image gets draws of its own, so that no two of PGD's steps meet the same ones.
-            entropy = [*np.asarray(words), zlib.crc32(np.asarray(frame).tobytes())]
+            entropy = [*words, zlib.crc32(frame.tobytes())]
             return self.filter(frame, entropy, np.asarray(state, np.uint8), insight)[0]
 
-        return jax.pure_callback(
+        return call_back(
             forwards,
             jax.ShapeDtypeStruct(frame.shape, frame.dtype),
             frame,
             jnp.zeros(2, jnp.uint32) if key is None else jax.random.key_data(key),
             *jax.lax.stop_gradient((state if self.takes("state") else (), insight)),
-            vmap_method="sequential",
         )
 
 

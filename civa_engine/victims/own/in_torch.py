@@ -9,6 +9,7 @@ import torch
 from jax import Array
 from torch.overrides import TorchFunctionMode
 
+from civa_engine.base.callbacks import call_back
 from civa_engine.games import ActionSpace
 from civa_engine.victims.own.agent import TorchAgent
 from civa_engine.victims.own.flat import Flat
@@ -79,7 +80,7 @@ class InTorch(Flat):
         return _call(run, inputs[0].shape, *inputs, outer), None
 
     def _traced(self, frame: Any, memory: Any) -> tuple[Any, Any]:
-        inputs = np.asarray(frame).tobytes() + np.asarray(memory).tobytes()
+        inputs = frame.tobytes() + memory.tobytes()
         if not (graph := self._graph) or graph[0] != inputs:
             with torch.enable_grad():
                 leaf = self.array(frame).requires_grad_()
@@ -88,8 +89,7 @@ class InTorch(Flat):
 
 
 def _call(function: Callable[..., Any], shape: tuple[int, ...], *inputs: Array) -> Array:
-    result = jax.ShapeDtypeStruct(shape, np.float32)
-    return jax.pure_callback(function, result, *inputs, vmap_method="sequential")
+    return call_back(function, jax.ShapeDtypeStruct(shape, np.float32), *inputs)
 
 
 class _Reading(TorchFunctionMode):
