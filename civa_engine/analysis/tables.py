@@ -136,7 +136,7 @@ def attack_table(section: Section) -> Table:
         f"Onset {section.onset}, horizon {section.horizon}. Means with 95% intervals. Drop is against "
         "the natural episode with the same seed and defence, and a defence's own is against none. "
         "Margin lost is the drop as a share of what random play from the onset would lose"
-        + (f" (it scores {chance.mean:.1f})" if chance.n else "")
+        + (f" (it scores {chance.mean:z.1f})" if chance.n else "")
         + ". p is a sign-flip test with Holm's correction. Bold: better than every other method at "
         "that eps and defence by the same test. No bold: the data cannot tell."
     ]

@@ -100,7 +100,7 @@ def note_on(branch: Recording, original: Recording) -> BranchNote:
     own = [x for x in changes if x["step"] == fork and x not in original.header.changes]
     compared = None if branch.description.whole else branch.steps
     ours, theirs = (np.sum(x["reward"][:compared], dtype=float) for x in (branch, original))
-    score = f"{ours:.1f} against {theirs:.1f}"
+    score = f"{ours:z.1f} against {theirs:z.1f}"
     words = [f"Return {score}." if compared is None else f"Return {score} by step {compared - 1}."]
     if bad := [event for event in bad_events(events_of(branch)) if event.step >= fork]:
         words.append(f"{title(bad[0].name)} at {bad[0].step}.")
