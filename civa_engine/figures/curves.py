@@ -14,7 +14,7 @@ from civa_engine.analysis.statistics import estimate
 from civa_engine.analysis.tables import harm
 from civa_engine.base.errors import CivaError, choose
 from civa_engine.figures.options import ExportOptions
-from civa_engine.figures.palette import ONSET, method_colours, method_looks
+from civa_engine.figures.palette import ONSET, method_looks
 from civa_engine.figures.style import Drawing, grid, legend
 
 _POINTS = 200
@@ -185,29 +185,31 @@ def budget(results: Results, options: ExportOptions) -> Drawing:
 
 def spectrum(results: Results, options: ExportOptions) -> Drawing:
     """Stage A's singular values and their cumulative energy, with the rank in use."""
-    fits: dict[bytes, tuple[str, dict[str, Any]]] = {}
+    fits: dict[bytes, tuple[str, Cell]] = {}
     for section in results.sections:
         for cell in section.cells:
-            if "fit/spectrum" in (curves := cell.episodes[0].curves()):
-                fits.setdefault(
-                    curves["fit/spectrum"][:8].astype(np.float16).tobytes(),
-                    (f"{section.title}: {cell.name()}", curves),
-                )
+            if (singular := cell.episodes[0].curves().get("fit/spectrum")) is not None:
+                leading = singular[:8].astype(np.float16).tobytes()
+                fits.setdefault(leading, (f"{section.title}: {cell.name()}", cell))
     if not fits:
         raise CivaError("None of these episodes used an attack with a Stage A, such as civa.")
+    names = [name for name, _ in fits.values()]
     shown = options.arrange(
-        [curves for _, curves in fits.values()], [name for name, _ in fits.values()]
+        [cell for _, cell in fits.values()],
+        [f"{x}, eps {cell.eps}" if names.count(x) > 1 else x for x, cell in fits.values()],
     )
+    looks = method_looks(f"{cell.name()}, {name}" for name, _, cell in shown)
     figure, ((sizes, shares),) = grid(options.inches, 1.9, 1, 2)
     handles, data = {}, []
-    for (_, label, fit), colour in zip(shown, method_colours([""] * len(shown)), strict=True):
+    for (_, label, cell), (colour, dashes) in zip(shown, looks, strict=True):
+        fit, line = cell.episodes[0].curves(), {"color": colour, "linestyle": dashes}
         singular, rank = fit["fit/spectrum"], int(fit["fit/rank"])
         ranks, energy = (
             np.arange(1, len(singular) + 1),
             np.cumsum(singular**2) / np.sum(singular**2),
         )
-        sizes.loglog(ranks, np.maximum(singular / singular[0], 1e-4), color=colour)
-        handles[label] = shares.semilogx(ranks, 100 * energy, color=colour)[0]
+        sizes.loglog(ranks, np.maximum(singular / singular[0], 1e-4), **line)
+        handles[label] = shares.semilogx(ranks, 100 * energy, **line)[0]
         shares.plot(rank, 100 * fit["fit/held_out_energy"], "o", color=colour, markersize=3)
         shares.axvline(rank, color=ONSET, linestyle="--", linewidth=0.6)
         data += [

@@ -51,6 +51,9 @@ def made_up_study(root, means, seeds=20):
                 "action_kl": random.random(30 - seed % 3),
                 "active": np.ones(30, bool),
             }
+            if attack == "civa":
+                curves |= {"fit/spectrum": eps / np.arange(1, 9), "fit/rank": np.array(2)}
+                curves["fit/held_out_energy"] = np.array(0.5)
             folder.store(
                 jobs[-1],
                 Outcome(
@@ -207,6 +210,14 @@ def test_colour_means_the_method_and_dashes_its_eps(large):
     }
     assert lines["civa, eps 8"].get_color() == lines["civa, eps 24"].get_color() == "#D55E00"
     assert len({(line.get_color(), line.get_linestyle()) for line in lines.values()}) == 17
+
+
+def test_each_fit_has_its_own_line_in_its_methods_colour(large):
+    legend = figure("spectrum", large).legends[0]
+    names = [text.get_text().rpartition(": ")[2] for text in legend.get_texts()]
+    assert names == ["civa, eps 8", "civa, eps 24"]
+    looks = [(line.get_color(), line.get_linestyle()) for line in legend.get_lines()]
+    assert looks == [("#D55E00", "-"), ("#D55E00", "--")]
 
 
 @pytest.mark.parametrize(
