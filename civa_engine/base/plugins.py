@@ -183,6 +183,11 @@ def is_file(name: str) -> bool:
 
 def blame(error: Exception, file: str) -> str:
     """Describe an exception by its last line within `file`."""
+    # JAX hands on an error in code that a compiled program called as the text of its traceback.
+    if inner := re.search(
+        r'(?s:callback: Traceback.*)File "(.*)", line (\d+).*\n(\w.*)', str(error)
+    ):
+        return f"{inner[3]} ({Path(inner[1]).name}, line {inner[2]})"
     lines = [
         frame.lineno
         for frame in traceback.extract_tb(error.__traceback__)

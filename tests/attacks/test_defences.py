@@ -77,6 +77,17 @@ def test_a_defence_that_returns_floats_is_named(toy, run, tmp_path):
         )
 
 
+def test_a_defence_that_fails_only_for_the_attacker_is_named(toy, run, tmp_path):
+    body = """
+    def apply(self, frame):
+        if len(np.unique(frame)) > 8:
+            raise ValueError("too rough")
+        return frame
+    """
+    with pytest.raises(CivaError, match=r"ValueError: too rough \(mine.py, line 7\)"):
+        run(toy, "mad", onset=0, steps=3, defence=write_plugin(tmp_path, body, "Defence"))
+
+
 def test_detectors_are_at_chance_on_clean_play_and_catch_a_slow_rise():
     random = np.random.default_rng(0)
 
