@@ -197,7 +197,7 @@ def test_viewing_and_exporting_import_neither_jax_nor_a_simulator(tmp_path):
     file, folder = sys.argv[1:]
     app(["view", file, "--screenshot", f"{folder}/a.png"], standalone_mode=False)
     app(["metrics", file], standalone_mode=False)
-    app(["export", "video", file, "--stop", "3", "--out", f"{folder}/a.mp4"], standalone_mode=False)
+    app(["export", "frames", file, "--out", f"{folder}/a.pdf"], standalone_mode=False)
     sys.exit(" ".join({"jax", "mujoco", "ale_py", "crafter"} & set(sys.modules)) or 0)
     """
     assert python(code, sample("walker"), tmp_path, env=NO_DISPLAY).wait() == 0

@@ -105,7 +105,7 @@ def test_names_stay_text_everywhere(study, tmp_path):
     assert "=$x_1$ &amp; &lt;i&gt;50%" in (tmp_path / "f.svg").read_text()
     assert "&lt;i&gt;50%" in page
     assert "<i>" not in page
-    assert page.count('src="') == page.count('src="data:') == 3
+    assert page.count('src="') == page.count('src="data:') == 4
     assert "stands in for the paper" in page
 
 
