@@ -33,10 +33,10 @@ _OF_AN_AUDIT = ("onset", "steps", *Threat._fields, "task", "classes", "floor")
 
 
 def run(
-    victim: "str | Path | Victim | Agent",
-    attack: "str | Path | Attack | type[Attack]" = "civa",
+    victim: str | Path | Victim | Agent,
+    attack: str | Path | Attack | type[Attack] = "civa",
     *,
-    defence: "str | Path | Defence | type[Defence]" = "none",
+    defence: str | Path | Defence | type[Defence] = "none",
     set: Mapping[str, Any] | None = None,
     out: str | Path | None = None,
     force: bool = False,
@@ -287,7 +287,7 @@ def harden(
     return before_and_after(parent, hints, recipe, folder, progress) if recipe.trial_seeds else None
 
 
-def figure(kind: str, *sources: Source, **options: Any) -> "Figure":
+def figure(kind: str, *sources: Source, **options: Any) -> Figure:
     """Draw recordings or studies as a matplotlib figure.
 
     Args:

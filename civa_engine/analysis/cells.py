@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +10,6 @@ from numpy.typing import NDArray
 from civa_engine.analysis.episodes import Result
 from civa_engine.base.errors import CivaError
 from civa_engine.recording.description import Description, key_of
-
-T = TypeVar("T")
 
 
 @dataclass(eq=False)
@@ -74,7 +72,7 @@ def gather(episodes: Sequence[Result]) -> list[Section]:
     return sections
 
 
-def grouped(items: Iterable[T], key: Callable[[T], Any]) -> list[list[T]]:
+def grouped[T](items: Iterable[T], key: Callable[[T], Any]) -> list[list[T]]:
     groups: dict[Any, list[T]] = {}
     for item in items:
         groups.setdefault(key(item), []).append(item)

@@ -37,7 +37,7 @@ class Decisions(NamedTuple):
     step: NDArray[np.int64]
     """The step of the run with the largest KL."""
 
-    def where(self, keep: NDArray[Any]) -> "Decisions":
+    def where(self, keep: NDArray[Any]) -> Decisions:
         return Decisions(*(column[keep] for column in self))
 
 

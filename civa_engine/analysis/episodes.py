@@ -31,7 +31,7 @@ class Result:
     guided: bool
     agent: tuple[str, ...]
     """The digest of its victim, or those of all the checkpoints in its victim's group."""
-    baseline: "Result | None" = None
+    baseline: Result | None = None
     """The natural episode with its seed and defence. For a defended natural one, the undefended."""
 
     @property

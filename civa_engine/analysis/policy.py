@@ -28,7 +28,7 @@ class Shifts(NamedTuple):
     taken: NDArray[np.bool_]
     """The action really taken changed, under the same random draw, to one with another effect."""
 
-    def where(self, keep: NDArray[Any]) -> "Shifts":
+    def where(self, keep: NDArray[Any]) -> Shifts:
         return Shifts(*(column[keep] for column in self))
 
 

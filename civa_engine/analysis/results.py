@@ -14,13 +14,13 @@ if TYPE_CHECKING:
 class Results(Sources):
     """`Results([...])` reads study folders, recordings, or both. `civa.evaluate` returns one."""
 
-    def to_pandas(self) -> "pd.DataFrame":
+    def to_pandas(self) -> pd.DataFrame:
         """Return a row for each episode, as in a study's `episodes.csv`."""
         import pandas as pd
 
         return pd.DataFrame(episode_rows(self.episodes))
 
-    def summary(self) -> "pd.DataFrame":
+    def summary(self) -> pd.DataFrame:
         """Return a row for each method, with each mean's interval in `NAME_low` and `NAME_high`."""
         import pandas as pd
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from civa_engine.base.errors import CivaError, choose, plain_name
 from civa_engine.base.settings import as_typed
 from civa_engine.recording.episode_settings import EpisodeSettings, grey_levels
 
-T = TypeVar("T")
 Conditions = Mapping[str, Sequence[str]]
 _OF_THE_GAME = ("victim", "checkpoint", "seed", "onset", "horizon", "defence")
 
@@ -18,7 +17,7 @@ def facts_of(settings: EpisodeSettings, labels: Mapping[str, Any]) -> dict[str, 
     return settings.assignments() | threat | dict(labels) | {"method": labels["attack"]}
 
 
-def picked(
+def picked[T](
     items: Sequence[T], facts: Callable[[T], Mapping[str, Any]], where: Conditions
 ) -> list[T]:
     """Keep those that have one of the values for each name.

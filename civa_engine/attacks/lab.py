@@ -17,7 +17,7 @@ class Moments(NamedTuple):
     frames: NDArray[np.uint8]
     memories: NDArray[np.float32]
 
-    def take(self, rows: Any) -> "Moments":
+    def take(self, rows: Any) -> Moments:
         return Moments(self.frames[rows], self.memories[rows])
 
 
@@ -38,5 +38,5 @@ class Lab(Protocol):
     ) -> NDArray[np.float32]:
         """Apply a JAX function to the scene of every moment, compiled and in batches."""
 
-    def attack(self, attack: Any, fit: Fit) -> Generator[tuple[Any, Any], None, None]:
+    def attack(self, attack: Any, fit: Fit) -> Generator[tuple[Any, Any]]:
         """Yield attacked steps without end, each with the attack's state. `fit` may change meanwhile."""

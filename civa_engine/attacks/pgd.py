@@ -1,7 +1,7 @@
 """The one projected gradient descent that every attack and fit uses."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, Literal, TypeAlias, TypeVar
+from typing import Any, ClassVar, Literal
 
 import jax
 import jax.numpy as jnp
@@ -11,12 +11,11 @@ from pydantic import Field
 from civa_engine.attacks.base import Attack, Move
 from civa_engine.attacks.scene import Scene, rms_normalise
 
-Loss: TypeAlias = Callable[[Array, Array], Array]
+type Loss = Callable[[Array, Array], Array]
 """A scalar to lower, given the variable and a fresh random key."""
-Rule: TypeAlias = Callable[[Array], Array]
+type Rule = Callable[[Array], Array]
 """Turns a gradient into a direction."""
 
-T = TypeVar("T")
 
 _MOST_UNROLLED = 8
 _MOMENTUM, _LAST_STEP = 0.5, 1 / 7
@@ -51,7 +50,7 @@ def pgd(
     return _iterate(loss, advance, start, lambda x: x, iterations, key)
 
 
-def _iterate(
+def _iterate[T](
     loss: Loss,
     advance: Callable[[T, Array, Array], T],
     start: T,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +12,7 @@ from jax import Array
 from civa_engine.threats.threat import Threat
 from civa_engine.victims.distributions import Latent
 
-Fit: TypeAlias = Mapping[str, Any]
+type Fit = Mapping[str, Any]
 """The arrays that an attack's offline stage produced."""
 
 
@@ -56,7 +56,7 @@ class Scene:
         """
         return self.defence(image, 0, self.draw)
 
-    def averaged(self, loss_of: Callable[["Scene"], Callable[..., Array]]) -> Callable[..., Array]:
+    def averaged(self, loss_of: Callable[[Scene], Callable[..., Array]]) -> Callable[..., Array]:
         """Return a scene's loss, averaged over the draws of a random defence."""
         losses = [loss_of(replace(self, draw=draw)) for draw in range(self.draws)]
         if len(losses) == 1:

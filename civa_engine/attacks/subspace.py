@@ -1,14 +1,14 @@
 """Orthonormal bases for CIVA, and how well one holds a set of perturbations. Rows are vectors."""
 
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from civa_engine.base.errors import CivaError
 
-Rows: TypeAlias = NDArray[np.floating[Any]]
+type Rows = NDArray[np.floating[Any]]
 
 
 def principal_directions(rows: Rows) -> tuple[Rows, Rows]:
@@ -55,7 +55,7 @@ def read_basis(path: Path, shape: tuple[int, ...]) -> Rows:
     size = int(np.prod(shape))
     try:
         vectors = np.asarray(np.load(path, allow_pickle=False), np.float64)
-    except (ValueError, EOFError, TypeError):
+    except ValueError, EOFError, TypeError:
         raise CivaError(f"{path} is not a .npy file that holds one array of numbers.") from None
     if vectors.ndim == 2 and len(vectors) == size != vectors.shape[1]:
         vectors = vectors.T

@@ -18,7 +18,7 @@ def code_hash(defined: type) -> str:
 
 
 def _facts(value: Any, module: str, seen: set[int]) -> Iterator[bytes]:
-    if isinstance(value, bool | int | float | str | bytes):
+    if isinstance(value, bool | int | float | str | bytes | slice):
         yield repr(value).encode()
     elif hasattr(value, "__array__") and not isinstance(value, type):
         yield np.asarray(value.detach().cpu() if hasattr(value, "detach") else value).tobytes()
@@ -35,7 +35,7 @@ def _parts(value: Any, module: str) -> list[Any]:
         case FunctionType() if value.__module__ == module:
             named = [value.__globals__.get(name) for name in _names(value.__code__)]
             enclosed = inspect.getclosurevars(value).nonlocals.values()
-            return [value.__code__, *(value.__defaults__ or ()), *named, *enclosed]
+            return [value.__code__, value.__defaults__, value.__kwdefaults__, *named, *enclosed]
         case type() if value.__module__ == module:
             own = [x for name, x in vars(value).items() if not name.startswith(("__", "_abc"))]
             return [*value.__bases__, *own, vars(value).get("__init__")]
@@ -43,6 +43,8 @@ def _parts(value: Any, module: str) -> list[Any]:
             return [value.fget]
         case list() | tuple():
             return list(value)
+        case set() | frozenset():
+            return sorted(value, key=repr)
         case dict():
             return list(value.values())
     return (

@@ -1,12 +1,12 @@
 """Nested arrays as one vector of bytes, which is how a plugin's state is carried and saved."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import numpy as np
 from numpy.typing import NDArray
 
-Packed: TypeAlias = NDArray[np.uint8]
+type Packed = NDArray[np.uint8]
 
 
 def pack(arrays: Any) -> Packed:

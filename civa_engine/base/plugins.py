@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 from pydantic import ValidationError, field_validator
 
@@ -53,11 +53,7 @@ class Method(Settings):
         return (cls.__doc__ or "").strip().partition("\n")[0]
 
 
-M = TypeVar("M", bound=Method)
-T = TypeVar("T")
-
-
-class Registry(Generic[M]):
+class Registry[M: Method]:
     def __init__(self, kind: str, base: type[M], ours: Iterable[type[M]]) -> None:
         self._kind, self._base = kind, base
         self._ours = {method.name: method for method in ours}
@@ -128,7 +124,7 @@ def loading(kind: str, name: str) -> Iterator[None]:
     """Turn an exception in a user's code into a message that names its line."""
     try:
         yield
-    except (CivaError, MemoryError):
+    except CivaError, MemoryError:
         raise
     except Exception as error:
         raise CivaError(f"The {kind} {name} cannot be loaded: {blame(error, name)}") from None
@@ -144,7 +140,7 @@ def blaming(method: Method, kind: str, action: str) -> Iterator[None]:
     except BadAnswer as error:
         place = f"{Path(inspect.getfile(function)).name}, line {function.__code__.co_firstlineno}"
         raise CivaError(f"The {kind} {name} {error} ({action} in {place}).") from None
-    except (CivaError, MemoryError):
+    except CivaError, MemoryError:
         raise
     except Exception as error:
         raise CivaError(
@@ -156,7 +152,7 @@ def defined_in(module: types.ModuleType) -> list[Any]:
     return [x for x in vars(module).values() if getattr(x, "__module__", 0) == module.__name__]
 
 
-def the_subclass(base: type[T], found: Iterable[Any], name: str) -> type[T]:
+def the_subclass[T](base: type[T], found: Iterable[Any], name: str) -> type[T]:
     classes = [x for x in found if isinstance(x, type) and issubclass(x, base)]
     if len(classes) != 1:
         raise CivaError(

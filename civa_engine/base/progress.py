@@ -1,9 +1,8 @@
 """How long work tells a front end where it is."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
-Progress: TypeAlias = Callable[[str, int, int], object]
+type Progress = Callable[[str, int, int], object]
 """Told what is being done, how much is done, and of how much (0 if that is unknown)."""
 
 

@@ -3,7 +3,7 @@
 import ctypes
 import os
 import platform
-import zlib
+from compression import zstd
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -11,8 +11,6 @@ from pathlib import Path
 from civa_engine.base.places import cache_folder
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
-_ZSTANDARD = b"\x28\xb5\x2f\xfd"
-"""What JAX's programs begin with where that library is installed. Elsewhere they are zlib's."""
 _REPEATABLE = "xla_gpu_deterministic_ops"
 
 
@@ -53,10 +51,10 @@ def _discard_damaged_programs(folder: Path) -> None:
         since = marker.stat().st_mtime if marker.exists() else 0
         marker.touch()
         for entry in folder.glob("*-cache"):
-            if entry.stat().st_mtime >= since and (data := entry.read_bytes())[:4] != _ZSTANDARD:
+            if entry.stat().st_mtime >= since:
                 try:
-                    zlib.decompress(data)
-                except zlib.error:
+                    zstd.decompress(entry.read_bytes())
+                except zstd.ZstdError:
                     entry.unlink()
 
 

@@ -47,7 +47,9 @@ class Defender:
         inputs = (frame, entropy_at(moment, "defence"), state, told)
         with blaming(defence, "defence", "apply"):
             result = defence.filter(*inputs)
-            if not moment[2] and not all(map(np.array_equal, result, defence.filter(*inputs))):
+            if not moment[2] and not all(
+                map(np.array_equal, result, defence.filter(*inputs), strict=True)
+            ):
                 raise BadAnswer(
                     "gave two results for one frame, so no seed could repeat its episodes. Keep "
                     "state, and draw, through the arguments of apply(self, frame, state, random)"

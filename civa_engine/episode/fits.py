@@ -85,7 +85,7 @@ def _read(path: Path) -> Fitted | None:
     """Return None for an entry that is missing or damaged, so that it gets rebuilt."""
     try:
         arrays = load_file(path)
-    except (OSError, SafetensorError):
+    except OSError, SafetensorError:
         return None
     saved, checksum = arrays.pop(_CHECKSUM, np.zeros(0)), _checksum(arrays)
     return (

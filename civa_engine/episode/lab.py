@@ -70,7 +70,7 @@ class Lab:
                 self.progress(label, min(start + _BATCH, total), total)
         return np.concatenate(results)[:total]
 
-    def attack(self, attack: Attack, fit: Fit) -> Generator[tuple[Step, Any], None, None]:
+    def attack(self, attack: Attack, fit: Fit) -> Generator[tuple[Step, Any]]:
         attacker = Attacker(self.victim, attack, fit, self._stage)
         for step in self._after_onset(lambda: self._episode(attacker)):
             yield step, jax.device_get(attacker.state and attacker.state.own)

@@ -49,7 +49,7 @@ def saved_game(packed: NDArray[np.uint8]) -> Saved:
     try:
         with np.load(io.BytesIO(packed.tobytes())) as arrays:
             return dict(arrays)
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError):
+    except zipfile.BadZipFile, zlib.error, ValueError, EOFError:
         raise CivaError(
             "The recording's saved game is damaged. Branch from an earlier step."
         ) from None

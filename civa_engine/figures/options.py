@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, PrivateAttr
 
@@ -29,8 +29,6 @@ KINDS = {
 MOST_STEPS = 24
 _INCHES = {"one": 3.3, "1": 3.3, "two": 6.9, "2": 6.9, "720p": 12.8, "1080p": 19.2}
 """A video has a hundred pixels to the inch."""
-
-T = TypeVar("T")
 
 
 def options_of(kind: str) -> set[str]:
@@ -129,7 +127,7 @@ class ExportOptions(Settings):
     def inches(self) -> float:
         return self.width or _INCHES["two"]
 
-    def arrange(self, items: Sequence[T], names: Sequence[str]) -> list[tuple[str, str, T]]:
+    def arrange[T](self, items: Sequence[T], names: Sequence[str]) -> list[tuple[str, str, T]]:
         """Apply `order` and `labels`. Returns (name, label, item) for each item that is shown."""
         self._offered.extend(names)
         named = list(zip(names, items, strict=True))

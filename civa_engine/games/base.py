@@ -2,18 +2,18 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-Frame: TypeAlias = NDArray[np.uint8]
+type Frame = NDArray[np.uint8]
 """(H, W, C) grey levels."""
 
-Action: TypeAlias = NDArray[Any]
+type Action = NDArray[Any]
 """An int32 index of shape (), or one float32 for each joint, from -1 to 1."""
 
-Saved: TypeAlias = dict[str, NDArray[Any]]
+type Saved = dict[str, NDArray[Any]]
 """All that a game holds, as plain arrays, so that a recording can keep it and run no code."""
 
 

@@ -1,7 +1,7 @@
 """Game settings, under the names that an official `config.yaml` gives them."""
 
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, ClassVar, Literal, TypeAlias
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -122,7 +122,7 @@ class GymConfig(_Config):
         return (*self.size, self.channels)
 
 
-GameConfig: TypeAlias = DmcConfig | AtariConfig | CrafterConfig | ToyConfig | GymConfig
+type GameConfig = DmcConfig | AtariConfig | CrafterConfig | ToyConfig | GymConfig
 
 _SUITES: dict[str, type[GameConfig]] = {
     "dmc": DmcConfig,

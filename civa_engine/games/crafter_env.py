@@ -54,7 +54,9 @@ class _Surroundings(engine.LocalView):  # type: ignore[misc]
 
     def __call__(self, player: Any, unit: NDArray[Any]) -> Any:
         world, (width, height) = self._world, self._grid.tolist()
-        xs, ys = map(np.add, player.pos - self._offset, (np.arange(width), np.arange(height)))
+        xs, ys = map(
+            np.add, player.pos - self._offset, (np.arange(width), np.arange(height)), strict=True
+        )
         near = np.ix_(xs % world.area[0], ys % world.area[1])
         inside = (near[0] == xs[:, None]) & (near[1] == ys)
         tiles = self._tiles[np.where(inside, world._mat_map[near], len(self._tiles) - 1)]

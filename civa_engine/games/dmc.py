@@ -23,7 +23,7 @@ class Dmc:
     def __init__(self, config: DmcConfig) -> None:
         if not find_spec("dm_control"):
             raise CivaError(
-                "DMC tasks need dm-control, which pip cannot add by itself past Python 3.12. "
+                "DMC tasks need dm-control, which pip cannot add by itself. "
                 "Run: pip install --no-deps dm-control"
             )
         self.renderer = choose_renderer()

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-Mlp: TypeAlias = Mapping[str, Any]
+type Mlp = Mapping[str, Any]
 
 
 def new_mlp(widths: Sequence[int], random: np.random.Generator, *, outscale: float = 1.0) -> Mlp:

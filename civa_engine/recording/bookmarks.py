@@ -36,5 +36,5 @@ def _read(recording: Recording) -> dict[str, dict[int, str]]:
         return {}
     try:
         return _BY_RECORDING.validate_json(path.read_text(encoding="utf-8-sig"))
-    except (ValidationError, UnicodeError):
+    except ValidationError, UnicodeError:
         raise CivaError(f"{path} is damaged. Mend it or move it away.") from None

@@ -1,11 +1,11 @@
 """Columns that follow from a recording's own, and all of them as a table of steps."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-Reference: TypeAlias = Literal["clean", "shadow"]
+type Reference = Literal["clean", "shadow"]
 
 
 def log_probs(logits: NDArray[Any]) -> NDArray[np.float64]:

@@ -12,7 +12,7 @@ from civa_engine.threats.threat import Threat
 
 def reproduce(recordings: Sequence[Recording], step: int) -> str:
     """Record each episode, branch at each of its later changes, and view the results at `step`."""
-    made = list(map(_make, recordings, ascii_lowercase))
+    made = list(map(_make, recordings, ascii_lowercase, strict=False))
     view = shlex.join(["civa", "view", *(file for _, file in made), "--step", str(step)])
     return " && ".join([*(line for lines, _ in made for line in lines), view])
 

@@ -1,6 +1,6 @@
 """What playing a recording's other futures has found."""
 
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +11,7 @@ REPEATS, MAX_REPEATS = 16, 10_000
 MIN_REPEATS = 5
 """Fewer could never show that the attack is to blame."""
 
-Verdict: TypeAlias = Literal[
-    "decision", "gradual", "luck", "unclear", "anyway", "unattacked", "pending"
-]
+type Verdict = Literal["decision", "gradual", "luck", "unclear", "anyway", "unattacked", "pending"]
 
 
 class Event(NamedTuple):

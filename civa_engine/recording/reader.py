@@ -66,7 +66,7 @@ class Recording:
 
         return as_html(self) if self._file and self.steps else None
 
-    def to_pandas(self) -> "pd.DataFrame":
+    def to_pandas(self) -> pd.DataFrame:
         """Return a row for each step: the KLs, and every column but the frames and the wide ones."""
         import pandas as pd
 

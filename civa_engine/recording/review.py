@@ -11,7 +11,7 @@ import zipfile
 import zlib
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
@@ -20,8 +20,6 @@ from civa_engine.base.files import write_bytes, write_text
 from civa_engine.base.places import cache_folder
 from civa_engine.recording.findings import BranchNote, CloseUp, Event, Explanation, Future
 from civa_engine.recording.reader import Recording
-
-T = TypeVar("T")
 
 _EVENTS = TypeAdapter(list[Event])
 _EXPLANATION, _BRANCH = TypeAdapter(Explanation), TypeAdapter(BranchNote)
@@ -90,7 +88,7 @@ class Review:
     def _close_up(self, step: int) -> Path:
         return self.folder / f"step-{step}.npz"
 
-    def _read(self, pattern: str, kind: TypeAdapter[T]) -> list[T]:
+    def _read[T](self, pattern: str, kind: TypeAdapter[T]) -> list[T]:
         found = []
         for path in sorted(self.folder.glob(pattern), key=os.path.getmtime):
             with suppress(ValidationError):

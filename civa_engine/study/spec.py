@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Mapping
 from copy import copy
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
@@ -16,15 +16,13 @@ from civa_engine.games.seeds import MAX_EPISODE_SEED
 from civa_engine.recording.episode_settings import DEFAULT_EPS, EpisodeSettings, Eps
 from civa_engine.threats.threat import Duty, Norm, Region
 
-T = TypeVar("T")
-
 
 def _listed(value: Any) -> list[Any]:
     values = value if isinstance(value, list | tuple) else [value]
     return [str(x) if isinstance(x, Path) else x for x in values]
 
 
-Several = Annotated[list[T], BeforeValidator(_listed)]
+type Several[T] = Annotated[list[T], BeforeValidator(_listed)]
 """A list, which may be written as its only member."""
 
 Name = Annotated[str, Field(min_length=1)]

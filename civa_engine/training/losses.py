@@ -1,6 +1,6 @@
 """DreamerV3's losses, and the optional terms by which a teacher guides it. Time comes first."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,8 +15,8 @@ from civa_engine.victims.dreamer.heads import TwoHotHead
 from civa_engine.victims.dreamer.network import DreamerV3
 from civa_engine.victims.dreamer.rssm import Belief
 
-Batch: TypeAlias = dict[str, Array]
-Terms: TypeAlias = dict[str, Array]
+type Batch = dict[str, Array]
+type Terms = dict[str, Array]
 
 _FREE_NATS = 1.0
 _LAMBDA = 0.95

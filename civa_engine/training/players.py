@@ -2,7 +2,7 @@
 
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from civa_engine.games.seeds import training_seed
 from civa_engine.learning.mlp import Mlp
 from civa_engine.training.teachers import make_teacher
 
-Rows: TypeAlias = dict[str, NDArray[Any]]
+type Rows = dict[str, NDArray[Any]]
 """One step of several games, by column."""
 
 

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -19,7 +19,6 @@ from civa_engine.base.settings import Settings
 from civa_engine.learning.mlp import Mlp
 
 SAVE_SECONDS = 60
-State = TypeVar("State")
 
 
 class Workspace:
@@ -54,7 +53,7 @@ class Workspace:
     def reading(self, path: Path) -> Iterator[None]:
         try:
             yield
-        except (SafetensorError, ValueError, LookupError, EOFError, FileNotFoundError):
+        except SafetensorError, ValueError, LookupError, EOFError, FileNotFoundError:
             raise CivaError(
                 f"{path} is damaged, so this run cannot resume. Choose another --out. Training can "
                 f"go on with --from {self.folder} if that holds weights already."
@@ -79,7 +78,7 @@ class Workspace:
         """Return each game's. A resumed run must not replay the games that it began with."""
         return [[seed, self.counters()[0], game] for game in range(games)]
 
-    def restore(self, fresh: State) -> State:
+    def restore[State](self, fresh: State) -> State:
         if not self._checkpoint.exists():
             return fresh
         arrays = load_file(self._checkpoint)

@@ -1,6 +1,6 @@
 """The distributions that victims output. Leading axes are batch axes."""
 
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -81,7 +81,7 @@ class Normal(NamedTuple):
         return (apart + jnp.log(variance / (2 * self.std * other.std)) / 2).sum(-1)
 
 
-Policy: TypeAlias = Categorical | Normal
+type Policy = Categorical | Normal
 
 
 class Latent(NamedTuple):

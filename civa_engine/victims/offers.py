@@ -1,9 +1,9 @@
 """What a victim may offer beyond deciding, and so what an attack, a detector or a panel may need."""
 
 from collections.abc import Collection, Iterable
-from typing import Literal, TypeAlias
+from typing import Literal
 
-Offer: TypeAlias = Literal["gradients", "value", "world model", "decoder"]
+type Offer = Literal["gradients", "value", "world model", "decoder"]
 
 _WORDS: dict[str, str] = {
     "gradients": "gradients through the agent",

@@ -58,7 +58,9 @@ class Victim:
     def intact(self) -> bool:
         """Whether `network` is still what the digest names and the compiled programs use."""
         leaves = jax.tree.leaves(self.network)
-        return len(leaves) == len(self._leaves) and all(map(operator.is_, leaves, self._leaves))
+        return len(leaves) == len(self._leaves) and all(
+            map(operator.is_, leaves, self._leaves, strict=True)
+        )
 
     def compile(self, function: Callable[..., Any], *constants: Any) -> Callable[..., Any]:
         """Return `function(network, *constants, *arrays)` as a compiled function of the arrays.

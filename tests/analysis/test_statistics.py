@@ -51,7 +51,7 @@ def test_a_ratio_is_covered(count):
     random = np.random.default_rng(0)
     bottoms = random.normal(10, 2, (300, count))
     tops = 0.4 * bottoms + RETURNS["skewed"](random, bottoms.shape)
-    assert 0.91 <= coverage(map(ratio, tops, bottoms), 0.4) <= 0.99
+    assert 0.91 <= coverage(map(ratio, tops, bottoms, strict=True), 0.4) <= 0.99
 
 
 def test_without_skew_it_is_students_t_over_the_means_of_groups():

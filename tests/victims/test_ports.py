@@ -275,7 +275,7 @@ def test_the_2023_layout_of_the_same_weights_is_the_same_network(tmp_path):
 
     victim = load_victim(tmp_path)
     expected = load_victim(PORTS / "sheeprl-v3" / "logdir").network
-    assert all(map(jnp.array_equal, *map(jax.tree.leaves, (victim.network, expected))))
+    assert all(map(jnp.array_equal, *map(jax.tree.leaves, (victim.network, expected)), strict=True))
     assert (victim.game.repeat, "no reference outputs" in victim.notices[0]) == (2, True)
     edit_config(tmp_path, "encoder.cnn_blocks", 2)
     with pytest.raises(CivaError, match="cnn_blocks"):

@@ -71,7 +71,7 @@ def show(rows: Sequence[Mapping[str, Any]], as_json: bool, columns: Sequence[str
 def print_table(lines: Sequence[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        print("  ".join(map(str.ljust, line, widths)).rstrip())
+        print("  ".join(map(str.ljust, line, widths, strict=True)).rstrip())
 
 
 @contextmanager

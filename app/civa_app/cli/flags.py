@@ -2,12 +2,10 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar, get_origin
+from typing import Annotated, Any
 
 from pydantic.fields import FieldInfo
 from typer import Option
-
-Command = TypeVar("Command", bound=Callable[..., None])
 
 _PLURALS = ("victims", "attacks", "defences", "labels")
 _SWITCHES = {
@@ -19,7 +17,9 @@ _SWITCHES = {
 _TYPED_WITH_COMMAS = ("at", "columns")
 
 
-def flags(settings: Any, names: str, *, defaults: bool = True) -> Callable[[Command], Command]:
+def flags[Command: Callable[..., None]](
+    settings: Any, names: str, *, defaults: bool = True
+) -> Callable[[Command], Command]:
     """Give a command a flag for each named setting. Its `**keywords` get None for those not given.
 
     Values stay text, so that the declaration alone decides what is valid.
@@ -45,7 +45,7 @@ def _flag(name: str, field: FieldInfo, defaults: bool) -> inspect.Parameter:
         about = "The attacker does not know of the defence." if name == "aware" else about
         kind, option = bool, Option(_SWITCHES[name], help=about, show_default=False)
     else:
-        if get_origin(field.annotation) in (list, dict) and name not in _TYPED_WITH_COMMAS:
+        if isinstance(field.default, list | dict) and name not in _TYPED_WITH_COMMAS:
             kind, about = list[str], f"{about} May be repeated."
         if defaults and field.default not in (None, "", [], {}):
             about += f" Default: {field.default[0] if kind is not str else field.default}."

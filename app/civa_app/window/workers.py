@@ -129,7 +129,7 @@ class Worker(QObject):
                 if not self._child.pipe.poll():
                     return
                 kind, body = self._child.pipe.recv()
-            except (EOFError, OSError):
+            except EOFError, OSError:
                 self._child.process.join(_GRACE_SECONDS)
                 kind, body = (
                     "failed",

@@ -98,7 +98,7 @@ def _run(job: Any, link: Link, arguments: tuple[Any, ...]) -> tuple[str, Any]:
         return "done", job(link, *arguments)
     except Cancelled:
         return "cancelled", None
-    except (EOFError, ConnectionError):
+    except EOFError, ConnectionError:
         raise
     except Exception as error:
         if (message := plain_words(error)) is None:

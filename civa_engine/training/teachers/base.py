@@ -1,14 +1,14 @@
 """What every teacher offers."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from civa_engine.games import Action
 
-Report: TypeAlias = Callable[[int, float], None]
+type Report = Callable[[int, float], None]
 """Told the steps played so far and the return, whenever a learning teacher ends an episode."""
 
 

@@ -30,7 +30,7 @@ _SHORT_EPISODE, _WHOLE_EVERY = 0.15, 10
 _OPTIMISER = optax.adam(1e-3)
 
 
-def _senses(game: "Dmc") -> tuple[NDArray[Any], NDArray[Any]]:
+def _senses(game: Dmc) -> tuple[NDArray[Any], NDArray[Any]]:
     """Return the task's own observation, split into pose and compressed velocities."""
     parts: tuple[list[Any], list[Any]] = ([[]], [[]])
     for name, value in game.env.task.get_observation(game.env.physics).items():
@@ -47,7 +47,7 @@ class ControlTeacher:
     def __init__(self, actor: Mlp, random: np.random.Generator) -> None:
         self._actor, self._random = actor, random
 
-    def advise(self, game: "Dmc", previous: Action | None) -> Advice:
+    def advise(self, game: Dmc, previous: Action | None) -> Advice:
         pose, speed = _senses(game)
         state = np.concatenate([pose, speed])
         noise = _jitter(pose, speed) * self._random.standard_normal((16, len(state)), np.float32)

@@ -135,7 +135,7 @@ def _rest(scene: _Scene) -> Plan:
 
 
 class CrafterTeacher:
-    def advise(self, game: "Crafter", previous: Action | None) -> Advice:
+    def advise(self, game: Crafter, previous: Action | None) -> Advice:
         scene = _Scene(game.env)
         if scene.asleep:
             plan = {"noop": 1.0}

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import accumulate
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +11,7 @@ from flax import nnx
 from jax import Array
 from jax.lax import optimization_barrier
 
-Take: TypeAlias = Callable[[str, tuple[int, ...]], Array]
+type Take = Callable[[str, tuple[int, ...]], Array]
 """Supplies the weight with this name and shape."""
 
 _EPSILON, _OLDER_EPSILON = 1e-4, 1e-3
@@ -106,7 +106,7 @@ class LayerNormAct(nnx.Module):
         return unit * self.scale.get_value() + self.shift.get_value()
 
 
-Norm: TypeAlias = type[NormAct] | type[LayerNormAct]
+type Norm = type[NormAct] | type[LayerNormAct]
 
 
 class Dense(nnx.Module):

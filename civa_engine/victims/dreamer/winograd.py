@@ -6,7 +6,7 @@ put the four entries of a pooling window on the leading axis, where their maximu
 
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -23,7 +23,7 @@ _TIE = 1e-6
 """How far rounding parts equal entries. Much more would join true rivals."""
 _PANEL, _WIDEST_WHOLE = 16, 64
 
-Panels: TypeAlias = list[Any]
+type Panels = list[Any]
 """Stacked matrices, cut into strips of columns.
 
 XLA gives a stack of products to one thread, and repacks wide matrices on every call. Strips go to

@@ -132,6 +132,6 @@ def _try_out(network: OwnNetwork, frame: Any) -> None:
         )
     try:
         flows = bool(np.nan_to_num(jax.jit(jax.grad(summary))(frame)).any())
-    except (ValueError, NotImplementedError):  # JAX's words for code that has no gradient.
+    except ValueError, NotImplementedError:  # JAX's words for code that has no gradient.
         flows = False
     network.offers = ("gradients", *network.offers) if flows else network.offers

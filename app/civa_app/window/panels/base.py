@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
@@ -23,9 +23,6 @@ from PySide6.QtWidgets import (
 
 from civa_app.window.model import Model
 from civa_app.window.theme import THEME, label
-
-W = TypeVar("W", bound=QWidget)
-
 
 _HOOKS = ("rebuild", "relayer", "extend", "remark", "show_step")
 
@@ -117,7 +114,7 @@ class PlotPanel(Panel):
             self.fill()
 
 
-def steady(widget: W, width: int | None = None) -> W:
+def steady[W: QWidget](widget: W, width: int | None = None) -> W:
     """Keep a widget's width from following its text, or every new number would lay the window out again."""
     if width:
         widget.setFixedWidth(width)

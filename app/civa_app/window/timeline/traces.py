@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,7 +28,7 @@ class Curve(NamedTuple):
     values: Any
 
 
-Trace: TypeAlias = Callable[[], list[Curve]]
+type Trace = Callable[[], list[Curve]]
 """Its curves as they stand, the leading one first."""
 
 

@@ -83,5 +83,5 @@ def _opened(path: Path) -> Iterator[Any]:
             yield _ArraysOnly(file).load()
     except (pickle.UnpicklingError, EOFError) as error:
         raise CivaError(f"{path} cannot be read: {error}. Is it a whole checkpoint?") from None
-    except (AttributeError, LookupError, TypeError, ValueError, OverflowError):
+    except AttributeError, LookupError, TypeError, ValueError, OverflowError:
         raise CivaError(f"{path} is not a DreamerV3 checkpoint.") from None

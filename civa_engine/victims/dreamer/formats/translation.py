@@ -7,7 +7,7 @@ tokens that go channel first, and heads that read the latent before the recurren
 from collections.abc import Callable, Iterable, Mapping
 from itertools import count, takewhile
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from civa_engine.base.errors import CivaError
 from civa_engine.victims.dreamer.formats.torch_file import Tensor
 
-Weights: TypeAlias = dict[str, NDArray[Any]]
-Layout: TypeAlias = Callable[[NDArray[Any]], NDArray[Any]]
-Layer: TypeAlias = tuple[str, str]
+type Weights = dict[str, NDArray[Any]]
+type Layout = Callable[[NDArray[Any]], NDArray[Any]]
+type Layer = tuple[str, str]
 """The names of a layer and of its norm."""
 
 
