@@ -15,14 +15,16 @@ type Take = Callable[[str, tuple[int, ...]], Array]
 """Supplies the weight with this name and shape."""
 
 _EPSILON, _OLDER_EPSILON = 1e-4, 1e-3
-_FEW_CHANNELS, _LARGE_IMAGE = 64, 2**14
 _FEW_ROWS = 4
 
 
 def _multiply(kernel: Array, x: Array) -> Array:
     """Apply (out, in) to (..., in), or (blocks, out, in) to (blocks, ..., in)."""
     rows = x.reshape(*kernel.shape[:-2], -1, x.shape[-1])
-    if rows.shape[-2] > _FEW_ROWS:
+    if rows.shape[-2] == 1:
+        # XLA multiplies a matrix and a vector in a scalar loop, ten times slower than this sum.
+        y = (kernel * rows).sum(-1)
+    elif rows.shape[-2] > _FEW_ROWS:
         y = rows @ kernel.mT
     else:
         # XLA repacks a right-hand matrix on every call, which for a few rows triples the time.
@@ -32,20 +34,11 @@ def _multiply(kernel: Array, x: Array) -> Array:
 
 
 def _mean(x: Array) -> Array:
-    """Average the last axis. For short or many rows, a product is far quicker than XLA's reduction."""
-    width = x.shape[-1]
-    if width > _FEW_CHANNELS and (x.ndim < 4 or x.size < _LARGE_IMAGE):
-        return jnp.mean(x, -1, keepdims=True)
-    return x @ jnp.full((width, 1), 1 / width, x.dtype)
+    return x.mean(-1, keepdims=True)
 
 
-@jax.custom_vjp
 def _centre(x: Array) -> Array:
     return x - _mean(x)
-
-
-# It is its own transpose, and autodiff's would be a reduction.
-_centre.defvjp(lambda x: (_centre(x), None), lambda _, outer: (_centre(outer),))
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(3,))

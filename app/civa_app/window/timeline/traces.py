@@ -81,7 +81,7 @@ def _own_name(name: str) -> str:
 
 
 def _column(name: str, track: Track) -> Any:
-    return track.recording[name] if name in track.recording else None  # noqa: SIM401
+    return track.recording[name] if name in track.recording else None
 
 
 def _alarms(track: Track) -> list[Curve]:
