@@ -21,14 +21,6 @@ FEWEST_CHANNELS = 32
 """With fewer, the transforms cost more than they save."""
 _TIE = 1e-6
 """How far rounding parts equal entries. Much more would join true rivals."""
-_PANEL, _WIDEST_WHOLE = 16, 64
-
-type Panels = list[Any]
-"""Stacked matrices, cut into strips of columns.
-
-XLA gives a stack of products to one thread, and repacks wide matrices on every call. Strips go to
-all threads and need no packing, which halves the time.
-"""
 
 
 def _vandermonde(columns: int) -> NDArray[np.float64]:
@@ -36,17 +28,11 @@ def _vandermonde(columns: int) -> NDArray[np.float64]:
     return np.vstack([np.vander(_POINTS, columns, increasing=True), np.eye(columns)[-1]])
 
 
-def transform_kernel(kernel: NDArray[Any]) -> tuple[Panels, Panels]:
+def transform_kernel(kernel: NDArray[Any]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """Turn (5, 5, in, out) into (64, in, out) and (64, out, in). Done once, as a victim loads."""
     spread = np.kron(_vandermonde(SIZE), _vandermonde(SIZE))
     forwards = np.tensordot(spread, kernel.reshape(SIZE**2, *kernel.shape[2:]), 1)
-    return _panels(forwards), _panels(forwards.swapaxes(1, 2))
-
-
-def _panels(matrices: NDArray[Any]) -> Panels:
-    width = matrices.shape[-1]
-    cuts = range(_PANEL, width, _PANEL) if width > _WIDEST_WHOLE else []
-    return [np.ascontiguousarray(panel, np.float32) for panel in np.split(matrices, cuts, -1)]
+    return forwards.astype(np.float32), forwards.mT.astype(np.float32, order="C")
 
 
 @cache
@@ -69,14 +55,14 @@ def _gathering() -> NDArray[np.float32]:
     )
 
 
-def pooled_by_tiles(x: Array, forwards: Panels, backwards: Panels) -> Array:
+def pooled_by_tiles(x: Array, forwards: Array, backwards: Array) -> Array:
     """Convolve and pool (N, H, W, C), whose sides are multiples of 4."""
     count, height, width, channels = x.shape
     tiles = _transform(_tiling(height), x.swapaxes(0, 1))  # (8, rows, N, W, C)
     tiles = tiles.transpose(3, 0, 2, 1, 4)
     tiles = _transform(_tiling(width), tiles)  # (8, columns, 8, N, rows, C)
     tiles = tiles.transpose(2, 0, 3, 4, 1, 5).reshape(_SPAN**2, -1, channels)
-    windows = _transform(_gathering(), _product(tiles, forwards, backwards))
+    windows = _transform(_gathering(), _linear(jnp.matmul, tiles, forwards, backwards))
     pooled = _maximum(windows.reshape(4, 2, 2, count, height // TILE, width // TILE, -1), _TIE)
     return pooled.transpose(2, 3, 0, 4, 1, 5).reshape(count, height // 2, width // 2, -1)
 
@@ -97,13 +83,6 @@ def _transform(matrix: NDArray[np.float32], x: Array) -> Array:
     flat = matrix.reshape(-1, len(x))
     y = _linear(lambda x, matrix: matrix @ x, x.reshape(len(x), -1), flat, flat.T)
     return y.reshape(*matrix.shape[:-1], *x.shape[1:])
-
-
-def _product(x: Array, forwards: Panels, backwards: Panels) -> Array:
-    def by_panels(x: Array, panels: Panels) -> Array:
-        return jnp.concatenate([x @ panel for panel in panels], -1)
-
-    return _linear(by_panels, x, forwards, backwards)
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(0,))
