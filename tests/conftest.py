@@ -19,10 +19,8 @@ def pytest_configure(config):
     config.add_cleanup(lambda: shutil.rmtree(home, ignore_errors=True))
     os.environ.setdefault("CIVA_CACHE", f"{home}/cache")
     os.environ.update(CIVA_RECORDINGS=f"{home}/recordings", XDG_CONFIG_HOME=f"{home}/config")
-    # The same programs through XLA's plainer code generator, which compiles in two thirds of the time.
-    os.environ.setdefault(
-        "XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false --xla_llvm_disable_expensive_passes=true"
-    )
+    # The same programs, less optimised: the tests spend longer compiling them than running them.
+    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_opt_preset=FAST_COMPILE")
     # Pytest's workers fill the cores, so threads within one would only wait for each other.
     os.environ.update(OPENBLAS_NUM_THREADS="1", PJRT_NPROC="1")
 

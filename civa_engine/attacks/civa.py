@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 import jax.numpy as jnp
 from jax import Array
+from jax.lax import optimization_barrier
 from pydantic import Field
 
 from civa_engine.attacks.base import Move
@@ -34,16 +35,19 @@ class Civa(ProbingAttack):
         value = expected_bin(scene, self.head, self.latent)
         scale = (basis.shape[1] / len(basis)) ** 0.5 if self.pixel_matched else 1
 
-        # Products with the basis are written as sums, which XLA runs ten times as quickly.
+        # XLA is several times quicker at these products as sums, kept flat and with the basis first.
         def lift(alpha: Array) -> Array:  # Eq. 7
-            return jnp.reshape((alpha[:, None] * basis).sum(0), scene.frame.shape)
+            return optimization_barrier((basis * alpha[:, None]).sum(0)).reshape(scene.frame.shape)
+
+        def project(alpha: Array) -> Array:
+            return (basis * optimization_barrier(scene.clip(lift(alpha)).ravel())).sum(1)
 
         best = pgd(  # Eq. 8, warm-started
             lambda alpha, key: value(lift(alpha), key),
             state,
             iterations=self.iterations,
             step=self.step * scene.eps * scale,
-            project=lambda alpha: (basis * scene.clip(lift(alpha)).ravel()).sum(1),
+            project=project,
             key=scene.key,
             rule=rms_normalise,
         )
