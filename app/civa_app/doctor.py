@@ -36,7 +36,7 @@ def diagnose() -> Iterator[Finding]:
         ),
         ("qt", partial(_absent, library_problem), f"Install: {QT_PACKAGES}"),
         ("renderer", _renderer, "Unset MUJOCO_GL, or install: libegl1 libgl1-mesa-dri libosmesa6"),
-        ("device", _device, "In the checkout, run: scripts/setup cuda"),
+        ("device", _device, "With driver 580 or later, run: scripts/setup cuda"),
         ("dmc", partial(_plays, "dmc_walker_walk"), ""),
         ("roms", partial(_plays, "atari_pong"), _REINSTALL),
         ("crafter", partial(_plays, "crafter_reward"), _REINSTALL),
