@@ -1,5 +1,9 @@
 """The verbs of the Python interface, with the words of the command line."""
 
+from __future__ import (
+    annotations,
+)  # `inspect.signature` would miss the types imported for checkers.
+
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

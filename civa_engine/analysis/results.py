@@ -1,5 +1,9 @@
 """The results of studies or recordings, as Python's users get them."""
 
+from __future__ import (
+    annotations,
+)  # `inspect.signature` would miss the types imported for checkers.
+
 import html
 from typing import TYPE_CHECKING
 

@@ -238,7 +238,7 @@ def write_video(
         return
     with av.open(str(path), "w") as container:
         stream: Any = container.add_stream("h264", fps, {"crf": "17", "preset": "veryfast"})
-        stream.width, stream.height = film.size
+        stream.cctx.width, stream.cctx.height = film.size
         for picture in pictures():
             container.mux(stream.encode(av.VideoFrame.from_image(picture)))
         container.mux(stream.encode())

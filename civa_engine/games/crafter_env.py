@@ -1,6 +1,6 @@
 """Crafter's own environment, made to repeat under a seed and to step sooner.
 
-Its frames and random draws stay exactly the package's.
+Its frames and random draws stay exactly the package's, as it draws them up to Pillow 13.0.
 """
 
 from functools import lru_cache
@@ -10,6 +10,7 @@ import crafter
 import numpy as np
 from crafter import engine
 from numpy.typing import NDArray
+from PIL import Image
 
 _OUTSIDE = 127
 """The grey beyond the world's edge."""
@@ -67,3 +68,14 @@ class _Surroundings(engine.LocalView):  # type: ignore[misc]
             engine._draw_alpha(canvas, place * unit, texture)
         canvas = self._light(canvas, world.daylight)
         return self._sleep(canvas) if player.sleeping else canvas
+
+    def _light(self, canvas: NDArray[np.uint8], daylight: float) -> Any:
+        night = self._noise(canvas, 2 * (0.5 - daylight), 0.5) if daylight < 0.5 else canvas
+        night = self._tint(_faded(night.astype(np.uint8)), (0, 16, 64), 0.5)
+        return daylight * canvas + (1 - daylight) * night
+
+
+def _faded(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Pillow's blend with grey, which victims learned while it still rounded down."""
+    grey = np.asarray(Image.fromarray(image).convert("L"), np.float32)[..., None]
+    return (grey + np.float32(0.4) * (image - grey)).astype(np.uint8)

@@ -1,5 +1,9 @@
 """Reading a recording: finished, interrupted, or still growing."""
 
+from __future__ import (
+    annotations,
+)  # `inspect.signature` would miss the types imported for checkers.
+
 import json
 import math
 import os

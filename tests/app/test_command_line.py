@@ -201,7 +201,7 @@ def test_viewing_and_exporting_import_neither_jax_nor_a_simulator(tmp_path):
     sys.exit(" ".join({"jax", "mujoco", "ale_py", "crafter"} & set(sys.modules)) or 0)
     """
     assert python(code, sample("walker"), tmp_path, env=NO_DISPLAY).wait() == 0
-    assert len(list(tmp_path.iterdir())) == 2
+    assert {path.name for path in tmp_path.iterdir()} == {"a.png", "a.pdf", "a.pdf.txt"}
 
 
 def test_the_public_names_are_the_ones_that_an_editor_sees_and_say_what_they_take():

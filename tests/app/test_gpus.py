@@ -62,8 +62,9 @@ def test_a_checkout_that_was_set_up_without_a_gpu_adds_cuda_where_it_meets_one(t
     shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
     for name in ("pyproject.toml", "constraints.txt"):
         (tmp_path / name).touch()
+    shutil.copy(ROOT / ".python-version", tmp_path)
     (programs := tmp_path / ".venv" / "bin").mkdir(parents=True)
-    for name in ("pip", "apt-get"):
+    for name in ("pip", "apt-get", f"python{(ROOT / '.python-version').read_text().strip()}"):
         write_program(programs, name, "true")
     write_program(programs, "python", 'echo "$@" >>installed')
 

@@ -252,8 +252,14 @@ def test_a_simulation_that_diverges_ends_its_episode(tmp_path, monkeypatch):
         assert game.frame().shape == (64, 64, 3)
 
 
-def test_crafter_draws_what_the_package_draws_and_names_what_happens():
+def test_crafter_draws_what_the_package_draws_and_names_what_happens(monkeypatch):
     import crafter
+
+    def blend_up_to_pillow_13_0(first, second, share):
+        first, second = np.float32(first), np.float32(second)
+        return Image.fromarray((first + np.float32(share) * (second - first)).astype(np.uint8))
+
+    monkeypatch.setattr(Image, "blend", blend_up_to_pillow_13_0)
 
     class Theirs(crafter.Env):
         def _balance_chunk(self, chunk, objs):

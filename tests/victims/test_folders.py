@@ -94,6 +94,14 @@ def test_a_fork_with_extra_training_state_loads(folder, protocol):
     assert is_the_original(folder)
 
 
+@given(st.permutations(range(3)), st.sampled_from([4, 5]))
+def test_an_array_is_read_whatever_its_order_in_memory(tmp_path_factory, axes, protocol):
+    array = np.arange(24.0).reshape(2, 3, 4).transpose(axes)
+    path = tmp_path_factory.mktemp("pickle") / "agent.pkl"
+    path.write_bytes(pickle.dumps({"params": {"x": array}, "counters": {"updates": 1}}, protocol))
+    np.testing.assert_array_equal(read_checkpoint(path)[0]["x"], array)
+
+
 def test_a_checkpoint_with_no_updates_is_called_untrained(folder):
     checkpoint(folder).write_bytes(pickle.dumps(saved_agent() | {"counters": {"updates": 0}}))
     assert load_victim(folder).card.describe().startswith("Untrained")

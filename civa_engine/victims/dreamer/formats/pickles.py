@@ -37,9 +37,13 @@ class _Array:
         self.values = np.frombuffer(data, dtype.dtype).reshape(shape, order="F" if fortran else "C")
 
 
-def _from_buffer(data: bytes, dtype: _Dtype, shape: tuple[int, ...], order: str) -> _Array:
+def _from_buffer(
+    data: bytes, dtype: _Dtype, shape: tuple[int, ...], order: str, axes: Any = None
+) -> _Array:
     array = _Array()
     array.__setstate__((1, shape, dtype, order == "F", data))
+    if axes is not None:
+        array.values = array.values.transpose(axes)
     return array
 
 
