@@ -20,7 +20,9 @@ def pytest_configure(config):
     os.environ.setdefault("CIVA_CACHE", f"{home}/cache")
     os.environ.update(CIVA_RECORDINGS=f"{home}/recordings", XDG_CONFIG_HOME=f"{home}/config")
     # The same programs, less optimised: the tests spend longer compiling them than running them.
-    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_opt_preset=FAST_COMPILE")
+    os.environ.setdefault(
+        "XLA_FLAGS", "--xla_cpu_opt_preset=FAST_COMPILE --xla_backend_optimization_level=1"
+    )
     # Pytest's workers fill the cores, so threads within one would only wait for each other.
     os.environ.update(OPENBLAS_NUM_THREADS="1", PJRT_NPROC="1")
 

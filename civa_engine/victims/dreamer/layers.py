@@ -65,7 +65,9 @@ def _norm_silu_backward(_: float, saved: Any, outer: Array) -> tuple[Array, Arra
     inner = outer * (gate + y * (1 - gate))
     along = _mean(inner * scale * unit)
     to_scale, to_shift = (each.reshape(-1, len(scale)).sum(0) for each in (inner * unit, inner))
-    return shrink * (inner * scale - unit * along), to_scale, None if shift is None else to_shift
+    # Without the barrier, XLA fuses this into the next product, which it makes far slower.
+    to_x = optimization_barrier(shrink * (inner * scale - unit * along))
+    return to_x, to_scale, None if shift is None else to_shift
 
 
 _norm_silu.defvjp(_norm_silu_forward, _norm_silu_backward)
