@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Mapping
 from datetime import datetime
 from functools import cache
 from importlib.resources import files
@@ -16,7 +17,8 @@ def resources() -> Path:
     return Path(str(files("civa_resources")))
 
 
-def bundled_victims() -> dict[str, Path]:
+@cache
+def bundled_victims() -> Mapping[str, Path]:
     """Return each name's folder. Where a game's only victim is the guided one, it has both names."""
     folders = {path.parent.name: path.parent for path in resources().glob("victims/*/config.yaml")}
     guided = {f"{name}-guided": folders[name] for name in DEFAULT_VICTIMS}

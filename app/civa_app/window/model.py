@@ -52,6 +52,7 @@ class Model(QObject):
         """The main recording's baseline, if that is open."""
         self._span: tuple[float, float] | None = None
         self._owed, self._ticked_at = 0.0, time.monotonic()
+        self._read_last = False
         self._timer = QTimer(self, interval=_TICK_MS, timerType=Qt.TimerType.PreciseTimer)
         self._timer.timeout.connect(self._tick)
         self._timer.start()
@@ -222,13 +223,16 @@ class Model(QObject):
         elapsed, self._ticked_at = time.monotonic() - self._ticked_at, time.monotonic()
         if not self.tracks:
             return
-        self._catch_up()
+        # Reading and moving take turns where the engine sets the pace, and leave it more of the cores.
+        starved, self._read_last = self.step >= self.steps - 1, not self._read_last
+        if self._read_last:
+            self._catch_up()
         if self.playing and self.tracks:
             # Time lost to a slow engine is not made up later in a rush.
             self._owed = min(
                 self._owed + elapsed * self.pace, max(1.0, min(self.pace / 4, self.steps))
             )
-        if taken := min(int(self._owed), self.steps - 1 - self.step):
+        if not starved and (taken := min(int(self._owed), self.steps - 1 - self.step)):
             self._owed -= taken
             self.seek(self.step + taken)
         if self.playing and not self.growing and self.step >= self.steps - 1:
