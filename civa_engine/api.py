@@ -1,8 +1,7 @@
 """The verbs of the Python interface, with the words of the command line."""
 
-from __future__ import (
-    annotations,
-)  # `inspect.signature` would miss the types imported for checkers.
+# Else `inspect.signature` fails on the types that are imported only for checkers.
+from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path

@@ -1,8 +1,7 @@
 """The results of studies or recordings, as Python's users get them."""
 
-from __future__ import (
-    annotations,
-)  # `inspect.signature` would miss the types imported for checkers.
+# Else `inspect.signature` fails on the types that are imported only for checkers.
+from __future__ import annotations
 
 import html
 from typing import TYPE_CHECKING

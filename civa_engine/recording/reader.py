@@ -1,8 +1,7 @@
 """Reading a recording: finished, interrupted, or still growing."""
 
-from __future__ import (
-    annotations,
-)  # `inspect.signature` would miss the types imported for checkers.
+# Else `inspect.signature` fails on the types that are imported only for checkers.
+from __future__ import annotations
 
 import json
 import math
