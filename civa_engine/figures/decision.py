@@ -90,13 +90,20 @@ def _moments(close_up: CloseUp, count: int) -> list[int]:
     last = max(len(close_up.recorded.rewards), len(close_up.relieved.rewards))
     decisive = [x.step for x in close_up.recorded.events if kind_of(x.name).decisive]
     if decisive and (event := decisive[0] + 1 - close_up.step) < last:
-        return [*np.linspace(0, event, count)[1:].round().astype(int).tolist(), last]
-    return list(np.linspace(0, last, count + 1)[1:].round().astype(int).tolist())
+        return [*_evenly(event, count - 1), last]
+    return _evenly(last, count)
+
+
+def _evenly(last: int, most: int) -> list[int]:
+    """Return distinct steps from 1 to `last`, so that no picture is shown twice."""
+    return np.linspace(0, last, min(most, last) + 1)[1:].round().astype(int).tolist()
 
 
 def _strip(axes: Any, future: Future, start: int, moments: list[int], view: str, name: str) -> None:
     """Each picture shows what its step's action led to, so an event is seen in its own."""
     axes[0].set_ylabel(name, color=VIEW_COLOURS[view])
+    for axis in axes[len(moments) :]:
+        axis.set_axis_off()
     for axis, before, moment in zip(axes, [0, *moments], moments, strict=False):
         if before >= len(future.rewards):
             axis.set_axis_off()
